@@ -1,0 +1,1 @@
+"""Alembic migrations: the only way that a store is created or changed."""

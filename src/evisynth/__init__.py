@@ -1,0 +1,6 @@
+"""Cumulative science: store estimates, pool them, judge a prediction, plan the next study."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, to keep start-up short.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from evisynth.cli import main
+
+main(prog_name="evisynth")

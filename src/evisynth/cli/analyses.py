@@ -1,0 +1,5 @@
+"""Commands that pool and judge estimates."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

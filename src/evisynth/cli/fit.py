@@ -1,0 +1,5 @@
+"""The command that analyses trial data."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,26 @@
+"""Calling the API with a command's options, and printing what it returns."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from evisynth.results.base import Result
+
+
+def run[R: "Result"](function: Callable[..., R], /, **options: Any) -> R:
+    """Passes on only the options that were given, so that defaults live in the API alone."""
+    from evisynth.api.options import given
+    from evisynth.render.terminal import printable, terminal_text
+
+    as_json, plot, table = (options.pop(name, None) for name in ("as_json", "plot", "table"))
+    result = function(**given(**options))
+    if plot:
+        result.save_plot(plot)
+    if table:
+        result.save_table(table)
+    click.echo(result.to_json() if as_json else terminal_text(result.view()))
+    for note in result.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    return result

@@ -1,0 +1,5 @@
+"""Commands that plan a study."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Commands that enter, change and list evidence."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,5 @@
+"""Commands that write reports and preregistrations."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,91 @@
+"""What is known about one effect: its estimates and the models' predictions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evisynth.core.components import VarianceComponents
+
+Value = str | float
+
+_OWN_COLUMNS = ("study", "paper", "sample", "subjects", "items", "baseline", "estimate", "se")
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """One research question."""
+
+    name: str
+    scale: str
+    contrast: str | None = None
+    question: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """One study's full difference between two conditions, on its effect's scale."""
+
+    study: str
+    estimate: float
+    se: float
+    paper: str | None = None
+    citation: str | None = None
+    sample: str | None = None
+    baseline: float | None = None
+    subjects: int | None = None
+    items: int | None = None
+    moderators: Mapping[str, Value] = field(default_factory=dict)
+    components: VarianceComponents | None = None
+    reported: Mapping[str, Value] = field(default_factory=dict)  # the figures as printed
+    location: str | None = None  # their page or table
+    coding: float = 0.5  # their ± contrast coding
+    reversed: bool = False  # they were printed under the opposite contrast
+    imputed: bool = False
+    bound: bool = False  # the SE is an upper bound
+    note: str | None = None
+    excluded: str | None = None  # the reason
+
+    @property
+    def sample_key(self) -> tuple[str, ...]:
+        """Equal for estimates from the same participants: one sample, or else one label."""
+        if self.sample is not None:
+            return ("sample", self.sample)
+        return ("study", self.study)
+
+    def column(self, name: str) -> Value | None:
+        """A field or moderator, by a name that `Collection.column_names` lists."""
+        own: Value | None = getattr(self, name) if name in _OWN_COLUMNS else None
+        return self.moderators.get(name) if own is None else own
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """A model's predicted range; where it gave samples, their central 95%."""
+
+    model: str
+    unit: str
+    lower: float
+    upper: float
+    samples: tuple[float, ...] = ()
+    tuned_on: tuple[str, ...] = ()  # study labels
+    citation: str | None = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """An effect with all its evidence, excluded estimates too. Every analysis starts from one."""
+
+    effect: Effect
+    estimates: tuple[Estimate, ...]
+    predictions: tuple[Prediction, ...] = ()
+
+    @property
+    def included(self) -> tuple[Estimate, ...]:
+        return tuple(row for row in self.estimates if row.excluded is None)
+
+    @property
+    def moderator_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for row in self.estimates for name in row.moderators))
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return _OWN_COLUMNS + self.moderator_names

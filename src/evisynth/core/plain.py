@@ -1,0 +1,41 @@
+"""Frozen values as strictly valid JSON data."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+# Metadata for a field that only views and other workflows read: `field(metadata=NOT_IN_JSON)`.
+NOT_IN_JSON = {"json": False}
+
+
+@functools.cache
+def _json_fields(kind: type) -> tuple[str, ...]:
+    return tuple(f.name for f in dataclasses.fields(kind) if f.metadata.get("json", True))
+
+
+def plain(value: Any) -> Any:
+    """Dicts, lists, text and numbers. A number that is not finite becomes None."""
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    kind: type = type(value)
+    if dataclasses.is_dataclass(kind):
+        return {name: plain(getattr(value, name)) for name in _json_fields(type(value))}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, PurePath):
+        return str(value)
+    return plain(value.tolist())  # NumPy arrays and scalars
+
+
+def fingerprint(value: Any) -> str:
+    """The SHA-256 of a value's JSON form."""
+    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Verdicts, hypotheses and priors."""

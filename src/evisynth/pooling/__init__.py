@@ -1,0 +1,1 @@
+"""Meta-analysis: exact Bayesian, classical and sampled."""

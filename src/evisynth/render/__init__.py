@@ -1,0 +1,1 @@
+"""Blocks, and their rendering as terminal text, HTML, tables and figures."""

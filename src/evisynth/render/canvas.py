@@ -1,0 +1,57 @@
+"""Figures as inline SVG or as files."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure as Canvas
+
+from evisynth.core.errors import EvisynthError
+from evisynth.render.blocks import Figure
+from evisynth.render.figures.style import INK, SERIES
+
+_STYLE: Any = {
+    "axes.edgecolor": INK,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=list(SERIES)),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "font.size": 9.5,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # text stays text, so the browser supplies any script's glyphs
+    "svg.hashsalt": "evisynth",
+    "text.parse_math": False,  # `$x$` in a label is not mathematics
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+
+
+def _render(figure: Figure, kind: str) -> bytes:
+    output = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        if kind == "svg":
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        canvas = Canvas(figsize=figure.size, layout="constrained")
+        figure.draw(canvas)
+        canvas.savefig(output, format=kind, dpi=200, metadata=_NO_METADATA if kind == "svg" else {})
+    return output.getvalue()
+
+
+def inline_svg(figure: Figure, prefix: str) -> str:
+    """SVG for a page. Its ids get a prefix, since all figures of a page share one namespace."""
+    svg = _render(figure, "svg").decode()
+    return re.sub(
+        r"<[^>]+>",
+        lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag[0]),
+        svg[svg.index("<svg") :],
+    )
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in ("svg", "pdf", "png"):
+        raise EvisynthError(f"--plot '{path}': end the name in .svg, .pdf or .png.")
+    path.write_bytes(_render(figure, kind))

@@ -1,0 +1,75 @@
+"""Rounding for display: the only place where it happens."""
+
+import math
+
+from evisynth.core.summary import Summary
+from evisynth.render.blocks import Number
+
+MISSING = "n/a"
+
+
+def _decimals(size: float, digits: int) -> int:
+    if not math.isfinite(size) or size == 0:
+        return digits - 1
+    return max(0, digits - 1 - math.floor(math.log10(abs(size))))
+
+
+def _fixed(value: float, decimals: int) -> str:
+    if math.isnan(value):
+        return MISSING
+    return f"{value:z.3g}" if decimals > 7 or abs(value) >= 1e10 else f"{value:z.{decimals}f}"
+
+
+def number(value: float | None, digits: int = 3) -> Number:
+    """A value to some significant digits."""
+    value = math.nan if value is None else value
+    return Number(_fixed(value, _decimals(value, digits)), (value,))
+
+
+def count(value: int | None) -> Number:
+    return number(None) if value is None else Number(f"{value:,}", (value,))
+
+
+def span(lower: float, upper: float) -> str:
+    """`[lower, upper]`, to three digits of its width."""
+    decimals = _decimals(upper - lower, 3)
+    return f"[{_fixed(lower, decimals)}, {_fixed(upper, decimals)}]"
+
+
+def interval(summary: Summary, unit: str = "") -> Number:
+    """`estimate unit [lower, upper]`, to three digits of the interval's width."""
+    estimate, lower, upper = summary.estimate, summary.lower, summary.upper
+    centre = _fixed(estimate, _decimals(upper - lower or estimate, 3))
+    text = " ".join(filter(None, (centre, unit, span(lower, upper))))
+    return Number(text, (estimate, lower, upper))
+
+
+def percent(share: float | None, decimals: int = 0) -> Number:
+    """A probability, which rounding never turns into a certainty."""
+    if share is None or math.isnan(share):
+        return number(None)
+    step = 10.0**-decimals
+    if 0 < 100 * share < step:
+        return Number(f"<{step:.{decimals}f}%", (share,))
+    if 100 - step < 100 * share < 100:
+        return Number(f">{100 - step:.{decimals}f}%", (share,))
+    return Number(f"{100 * share:.{decimals}f}%", (share,))
+
+
+def p_value(p: float | None) -> Number:
+    return Number("<0.0001", (p,)) if p is not None and p < 1e-4 else number(p, 2)
+
+
+def bayes_factor(log_bf: float) -> Number:
+    """A Bayes factor from its natural log, however far beyond a float it lies."""
+    power = log_bf / math.log(10)
+    if abs(power) < 4:
+        return number(math.exp(log_bf))
+    exponent = math.floor(power + 0.002)  # so that 9.96 becomes 1.0 of the next power
+    value = math.exp(log_bf) if power < 308 else math.inf
+    return Number(f"{10 ** (power - exponent):.1f}e{exponent:+d}", (value,))
+
+
+def counted(n: int, singular: str, plural: str = "") -> str:
+    """`1 study`, `12 studies`."""
+    return f"{n:,} {singular if n == 1 else plural or singular + 's'}"

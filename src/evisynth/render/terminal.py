@@ -1,0 +1,91 @@
+"""Blocks as plain text."""
+
+import math
+import re
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from evisynth.render.blocks import Block, Cell, Code, Number, Quantities, Section, Table, Text
+
+MOST_ROWS = 500
+_LABEL_WIDTH = 60
+_FOREST_WIDTH = 25
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: object) -> str:
+    """One line with no control characters, so that a label cannot steer the terminal."""
+    return _CONTROL.sub(" ", str(text))
+
+
+def terminal_text(block: Block) -> str:
+    """A block as text. Figures have none."""
+    match block:
+        case Section():
+            title = printable(block.title)
+            heading = f"{title}\n{'─' * cell_len(title)}" if title else ""
+            return "\n\n".join(filter(None, [heading, *map(terminal_text, block.blocks)]))
+        case Text():
+            width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+            return textwrap.fill(printable(block.text), width, break_on_hyphens=False)
+        case Quantities():
+            width = max((cell_len(label) for label, _ in block.rows), default=0)
+            return "\n".join(
+                f"{set_cell_size(printable(label), width)}  {printable(value)}"
+                for label, value in block.rows
+            )
+        case Table():
+            return _table(block)
+        case Code():
+            return block.text.rstrip("\n")
+    return ""
+
+
+def _table(table: Table) -> str:
+    rows = table.rows[:MOST_ROWS]
+    columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(table.columns)]
+    if table.forest is not None:
+        columns.insert(table.forest + 1, ["", *_forest([row[table.forest] for row in rows])])
+        columns[table.forest + 1][0] = " " * _FOREST_WIDTH
+    lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    if len(table.rows) > MOST_ROWS:
+        lines.append(f"... and {len(table.rows) - MOST_ROWS:,} more rows; --json has them all.")
+    return "\n".join(filter(None, [printable(table.caption), *lines]))
+
+
+def _column(name: str, cells: Sequence[Cell]) -> list[str]:
+    texts = [printable(cell) for cell in (name, *cells)]
+    width = max(map(cell_len, texts))
+    if any(isinstance(cell, Number) for cell in cells):
+        return [" " * (width - cell_len(text)) + text for text in texts]
+    # One very long text runs on, rather than widening every row.
+    return [text + " " * (min(width, _LABEL_WIDTH) - cell_len(text)) for text in texts]
+
+
+def _forest(cells: Sequence[Cell]) -> list[str]:
+    """Each interval as a line on a common axis, with zero marked."""
+    intervals = [
+        cell.values
+        if isinstance(cell, Number) and len(cell.values) == 3 and math.isfinite(sum(cell.values))
+        else ()
+        for cell in cells
+    ]
+    limits = [0.0, *(value for values in intervals for value in values)]
+    low, width = min(limits), max(limits) - min(limits) or 1.0
+
+    def place(value: float) -> int:
+        return round((value - low) / width * (_FOREST_WIDTH - 1))
+
+    lines = []
+    for values in intervals:
+        line = [" "] * _FOREST_WIDTH
+        line[place(0)] = "│"
+        if values:
+            for position in range(place(values[1]), place(values[2]) + 1):
+                line[position] = "┼" if position == place(0) else "─"
+            line[place(values[0])] = "●"
+        lines.append("".join(line))
+    return lines

@@ -1,0 +1,1 @@
+"""Frozen results, each with the one view that turns it into blocks."""

@@ -1,0 +1,135 @@
+"""What every result can do: become JSON, text, HTML, a data frame, a figure or a table."""
+
+import json
+import shlex
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from evisynth.core.errors import EvisynthError
+from evisynth.core.plain import plain
+from evisynth.core.version import VERSION
+from evisynth.render.blocks import Figure, Section, Table
+from evisynth.render.terminal import terminal_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COMMA_LISTS = ("subjects", "items")
+_PAIRS = ("range", "contrast", "axis")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What it takes to compute a result again."""
+
+    command: str
+    source: str | None
+    options: Mapping[str, Any]  # by their names in the Python API; unset ones are left out
+    input_hash: str
+    seed: int | None = None
+    version: str = VERSION
+
+    def command_line(self) -> str:
+        words = ["evisynth", self.command, *([self.source] if self.source else [])]
+        for name, value in plain(self.options).items():
+            words += _option_words(name, value)
+        return shlex.join(words)
+
+
+def _option_words(name: str, value: Any) -> Iterator[str]:
+    flag = "--" + name.replace("_", "-")
+    if isinstance(value, dict):
+        pairs = [f"{key}={item}" for key, item in value.items()]
+        value = ",".join(pairs) if name == "sd" else pairs
+    if value is True:
+        yield flag
+    elif isinstance(value, list) and name in _COMMA_LISTS:
+        yield from (flag, ",".join(map(str, value)))
+    elif isinstance(value, list) and name in _PAIRS:
+        yield from (flag, *map(str, value))
+    elif value is not None and value is not False:
+        for item in value if isinstance(value, list) else [value]:
+            yield from (flag, str(item))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(ABC):
+    """Holds every number that anyone will see. Its fields are its JSON keys."""
+
+    notes: tuple[str, ...] = ()
+
+    frame_key: ClassVar[str] = ""  # the field that `to_frame` returns
+
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = Result.__repr__  # type: ignore[method-assign]  # or @dataclass writes its own
+
+    @abstractmethod
+    def view(self) -> Section:
+        """The result as blocks, without its notes."""
+
+    def section(self) -> Section:
+        """The view with its notes."""
+        return replace(self.view(), notes=self.notes)
+
+    def to_dict(self) -> dict[str, Any]:
+        data: dict[str, Any] = plain(self)
+        return data
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The main table at full precision."""
+        import pandas as pd
+
+        rows = plain(getattr(self, self.frame_key)) if self.frame_key else self.to_dict()
+        return pd.json_normalize(rows, sep="_")
+
+    def save_plot(self, path: str | Path) -> list[Path]:
+        """Saves the main figure as .svg, .pdf or .png; `{}` in the name saves every figure."""
+        from evisynth.render.canvas import save_figure
+
+        figures = self.view().find(Figure)
+        if not figures:
+            raise EvisynthError("This result has no figure. Leave out --plot.")
+        paths = []
+        for figure in figures if "{}" in str(path) else figures[:1]:
+            paths.append(Path(str(path).replace("{}", figure.name)))
+            save_figure(figure, paths[-1])
+        return paths
+
+    def save_table(self, path: str | Path) -> None:
+        """Saves the main table as .md, .tex or .csv."""
+        from evisynth.render.tables import save_table
+
+        tables = self.view().find(Table)
+        if not tables:
+            raise EvisynthError("This result has no table. Leave out --table.")
+        save_table(tables[0], Path(path))
+
+    def save_html(self, path: str | Path) -> None:
+        """Saves the whole result as one self-contained page."""
+        from evisynth.render.html import html_page
+
+        Path(path).write_text(html_page(self.section()), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return "\n\n".join([terminal_text(self.view()), *(f"Note: {n}" for n in self.notes)])
+
+    def _repr_html_(self) -> str:
+        from evisynth.render.html import html_fragment
+
+        return html_fragment(self.section())
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Analysis(Result):
+    """A computed result, which says how it was computed."""
+
+    provenance: Provenance
+
+    def section(self) -> Section:
+        return replace(super().section(), command=self.provenance.command_line())

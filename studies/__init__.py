@@ -1,0 +1,1 @@
+"""Bundled collections, one folder for each effect."""

@@ -1,0 +1,1 @@
+"""Jinja2 templates, styles and scripts for the HTML reports."""
