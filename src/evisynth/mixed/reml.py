@@ -1,0 +1,127 @@
+"""Linear mixed models with one or two grouping factors, fitted by REML or ML on plain arrays."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+
+from evisynth.core.arrays import Floats
+from evisynth.core.errors import EvisynthError
+from evisynth.mixed.products import Grouping, Products
+from evisynth.mixed.search import Optimum, Structure, minimise
+
+__all__ = ["Grouping", "MixedFit", "fit_mixed"]
+
+_SINGULAR = 1e-4  # lme4's limit, on an SD over the residual SD
+
+
+@dataclass(frozen=True)
+class MixedFit:
+    """A fitted model. Tuples follow the order in which the groupings were given."""
+
+    estimates: Floats
+    covariance: Floats  # of the estimates
+    residual_sd: float
+    covariances: tuple[Floats, ...]  # of each grouping's random effects
+    modes: tuple[Floats, ...]  # the predicted random effects, levels × columns
+    criterion: float  # −2 log (restricted) likelihood, as lme4 reports it
+    singular: bool
+    converged: bool
+    covariance_errors: Floats  # how `covariance` moves with each independent, standardised error
+
+    @property
+    def ses(self) -> Floats:
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def dfs(self) -> Floats:
+        """Satterthwaite's degrees of freedom for each estimate."""
+        errors = self.covariance_errors.diagonal(axis1=1, axis2=2) / self.covariance.diagonal()
+        return np.asarray(2 / np.square(errors).sum(axis=0))
+
+    def contrast(self, weights: ArrayLike) -> tuple[float, float, float]:
+        """The estimate, SE and Satterthwaite df of a weighted sum of the fixed effects."""
+        w = np.asarray(weights, dtype=float)
+        variance = float(w @ self.covariance @ w)
+        errors = self.covariance_errors @ w @ w / variance
+        return float(w @ self.estimates), math.sqrt(variance), float(2 / (errors @ errors))
+
+
+def fit_mixed(
+    response: Floats,
+    fixed: Floats,
+    groupings: Sequence[Grouping],
+    *,
+    reml: bool = True,
+    restarts: int = 0,
+) -> MixedFit:
+    """Fits response ~ fixed + the groupings' random effects. `fixed` must have full column rank.
+
+    `restarts` adds searches from other starting points, and keeps the best.
+    """
+    return fit_products(Products.of(response, fixed, groupings), reml=reml, restarts=restarts)
+
+
+def fit_products(products: Products, *, reml: bool = True, restarts: int = 0) -> MixedFit:
+    """The same, where the cross-products are already formed."""
+    spread, total = abs(products.fixed_scale[-1, -1]), math.hypot(*products.fixed_scale[:, -1])
+    start = 0.1 * np.eye(len(products.random_scale))
+    best = minimise(products, reml, start) if spread > 1e-13 * total else None
+    if best is None or best.evaluation.upper[-1, -1] < 1e-6:
+        raise EvisynthError(
+            "The model fits the response exactly, so no residual variance is left to estimate. "
+            "Check that the response varies from trial to trial, or drop terms."
+        )
+    for start in _other_starts(products, best, restarts):
+        other = minimise(products, reml, start, scoring=False)
+        if other and other.evaluation.criterion < best.evaluation.criterion - 1e-7:
+            best = other
+    return _in_given_units(products, best)
+
+
+def _other_starts(products: Products, found: Optimum, count: int) -> Iterator[Floats]:
+    if not count:
+        return
+    structure, size = Structure.of(products.blocks), len(found.variances)
+    rng = np.random.default_rng(0)  # fixed, so that a fit depends on its data alone
+    for _ in range(count):
+        factor = np.diag(rng.normal(size=size))
+        for block in structure.blocks:
+            factor[block, block] = rng.normal(size=(block.stop - block.start,) * 2)
+        factor *= np.exp(rng.normal(-1, 1.5, size))
+        yield factor @ factor.T
+
+
+def _in_given_units(products: Products, optimum: Optimum) -> MixedFit:
+    """Undoes the standardisation of the columns."""
+    at, derivatives, given = optimum.evaluation, optimum.derivatives, products.fixed_scale
+    tail = at.upper[products.dense :, products.dense :] @ given  # Cholesky of [X y]'V⁻¹[X y]
+    inverse = lapack.dtrtri(tail[:-1, :-1])[0]
+    residual_sd = abs(tail[-1, -1]) / math.sqrt(at.df)
+    root = inverse * residual_sd
+    covariance = root @ root.T
+    logs = 2 * np.log(np.abs(given.diagonal()))
+
+    # Satterthwaite: the covariance moves with Σ, directly and through the profiled residual
+    # variance, and with that variance's own error. Parameters have twice the inverse information.
+    moves = np.tensordot(optimum.step.whitened.T, derivatives.fixed_products, 1)
+    errors = root @ moves[:, :-1, :-1] @ root.T - moves[:, -1:, -1:] * covariance
+    errors = math.sqrt(2) * np.concatenate([errors, covariance[None] / math.sqrt(at.df)])
+
+    factor = products.random_scale @ at.factor
+    random = factor @ factor.T * residual_sd**2
+    to_modes = at.factor @ factor.T * tail[-1, -1]
+    return MixedFit(
+        estimates=inverse @ tail[:-1, -1],
+        covariance=covariance,
+        residual_sd=float(residual_sd),
+        covariances=tuple(random[span, span] for span in products.spans),
+        modes=tuple(derivatives.scores[s.start > 0] @ to_modes[s, s] for s in products.spans),
+        criterion=float(at.criterion + at.df * logs[-1] + (logs[:-1].sum() if at.reml else 0)),
+        singular=bool(optimum.variances.min() < _SINGULAR**2),
+        converged=optimum.converged,
+        covariance_errors=errors,
+    )
