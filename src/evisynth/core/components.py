@@ -1,6 +1,16 @@
 """Variance components of a subjects × items experiment."""
 
-from dataclasses import dataclass
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+
+from evisynth.core.errors import EvisynthError, one_of
+
+SD_NAMES = ("subject", "subject_slope", "item", "item_slope", "residual")
+CORRELATION_NAMES = ("subject_correlation", "item_correlation")
+
+_EXAMPLE = "subject=0.3,subject_slope=0.2,item=0.04,item_slope=0.08,residual=0.36"
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,3 +24,69 @@ class VarianceComponents:
     residual: float
     subject_correlation: float | None = None
     item_correlation: float | None = None
+
+    def with_slopes_times(self, factor: float) -> "VarianceComponents":
+        return replace(
+            self, subject_slope=self.subject_slope * factor, item_slope=self.item_slope * factor
+        )
+
+
+# `subject=.3,residual=.36`, {"subject": 0.3, "residual": 0.36} or a whole set.
+ComponentsLike = str | Mapping[str, float] | VarianceComponents
+
+
+def parse_components(sd: ComponentsLike, option: str = "--sd") -> dict[str, float]:
+    """The components that are named, checked. They may be only some: see `complete_components`."""
+    if isinstance(sd, VarianceComponents):
+        sd = {name: value for name, value in asdict(sd).items() if value is not None}
+    pairs: list[tuple[str, object]]
+    if isinstance(sd, str):
+        parts = [part.partition("=") for part in re.split(r"[,;]", sd) if part.strip()]
+        pairs = [(name, value) for name, _, value in parts]
+    else:
+        pairs = list(sd.items()) if isinstance(sd, Mapping) else []
+    if not pairs:
+        raise EvisynthError(f"{option} names no component. Write it like {_EXAMPLE}.")
+    parsed: dict[str, float] = {}
+    for typed, value in pairs:
+        name = re.sub(r"[ -]", "_", str(typed).strip().lower()).removesuffix("_intercept")
+        if name not in SD_NAMES + CORRELATION_NAMES:
+            raise EvisynthError(
+                f"{option}: there is no component '{typed}'. Choose from "
+                f"{one_of(SD_NAMES + CORRELATION_NAMES)}, and write it like {_EXAMPLE}."
+            )
+        if name in parsed:
+            raise EvisynthError(f"{option} gives {name} twice. Give it once.")
+        parsed[name] = _checked(name, value, option)
+    return parsed
+
+
+def _checked(name: str, value: object, option: str) -> float:
+    try:
+        number = float(str(value).replace("−", "-")) + 0.0
+    except ValueError:
+        number = math.nan
+    if name in CORRELATION_NAMES:
+        allowed, rule = -1 <= number <= 1, "a correlation from -1 to 1"
+    elif name == "residual":
+        allowed, rule = 1e-50 <= number <= 1e50, "an SD above 0 (from 1e-50 to 1e50)"
+    else:
+        allowed, rule = 0 <= number <= 1e50, "an SD of 0 or more (up to 1e50)"
+    if not allowed:
+        raise EvisynthError(f"{option}: {name} is '{value}'. Give {rule}.")
+    return number
+
+
+def complete_components(
+    sd: ComponentsLike, base: VarianceComponents | None = None, option: str = "--sd"
+) -> VarianceComponents:
+    """A whole set: the components named, and the others from `base`."""
+    parsed = parse_components(sd, option)
+    if base is not None:
+        return replace(base, **parsed)
+    if missing := [name for name in SD_NAMES if name not in parsed]:
+        raise EvisynthError(
+            f"{option} lacks {one_of(missing)}. Give all five SDs, like {_EXAMPLE}; "
+            "write 0 for a term that the model does not have."
+        )
+    return VarianceComponents(**parsed)

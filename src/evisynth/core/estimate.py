@@ -7,7 +7,10 @@ from evisynth.core.components import VarianceComponents
 
 Value = str | float
 
-_OWN_COLUMNS = ("study", "paper", "sample", "subjects", "items", "baseline", "estimate", "se")
+# A sample's name holds within its paper, unless it starts with this.
+ACROSS_PAPERS = "shared:"
+
+OWN_COLUMNS = ("study", "paper", "sample", "subjects", "items", "baseline", "estimate", "se")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,14 +49,16 @@ class Estimate:
 
     @property
     def sample_key(self) -> tuple[str, ...]:
-        """Equal for estimates from the same participants: one sample, or else one label."""
-        if self.sample is not None:
-            return ("sample", self.sample)
-        return ("study", self.study)
+        """Equal for estimates from the same participants: (paper, sample or else label).
+
+        Names such as "1" and "Exp. 1" recur from paper to paper, so they hold only within one.
+        """
+        name = self.study if self.sample is None else self.sample
+        return ("" if name.startswith(ACROSS_PAPERS) else self.paper or "", name)
 
     def column(self, name: str) -> Value | None:
         """A field or moderator, by a name that `Collection.column_names` lists."""
-        own: Value | None = getattr(self, name) if name in _OWN_COLUMNS else None
+        own: Value | None = getattr(self, name) if name in OWN_COLUMNS else None
         return self.moderators.get(name) if own is None else own
 
 
@@ -88,4 +93,4 @@ class Collection:
 
     @property
     def column_names(self) -> tuple[str, ...]:
-        return _OWN_COLUMNS + self.moderator_names
+        return OWN_COLUMNS + self.moderator_names

@@ -1,0 +1,69 @@
+"""One cell as people type it: a name, a missing value, a number."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from evisynth.core.errors import EvisynthError
+
+MISSING_TEXT = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "<NA>"})
+_MISSING_NUMBER = frozenset(
+    {text.casefold() for text in MISSING_TEXT} | {"-", "--", ".", "n.a.", "nr", "null", "none"}
+)
+
+_MINUS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\uff0d", "-"))
+_UNIT = re.compile(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$")
+_PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
+# A line that is a number in which the mark can only be the decimal mark.
+_DECIMAL = r"^(?![-+−–]?[1-9]\d{{0,2}}{0}\d{{3}}$)[-+−–]?(?:\d+[.,](?=\d{{3}}))*\d*{0}\d+$"
+_PROOF = {mark: re.compile(_DECIMAL.format(re.escape(mark)), re.MULTILINE) for mark in ".,"}
+
+
+class AmbiguousNumberError(EvisynthError):
+    """A cell such as 1,234, in a file that does not show its decimal mark."""
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with accents composed."""
+    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
+
+
+def name_key(name: str) -> str:
+    """What counts in a column's name: `GIV Mean`, `giv_mean` and `GIV mean (ms)` are one."""
+    return "".join(filter(str.isalnum, _UNIT.sub("", name.strip()).casefold()))
+
+
+def decimal_marks(cells: Iterable[str]) -> str:
+    """The marks that some cell uses, beyond doubt, as its decimal mark."""
+    text = "\n".join(cells)
+    return "".join(mark for mark, proof in _PROOF.items() if mark in text and proof.search(text))
+
+
+def parse_number(text: str, decimal: str | None = ".") -> float | None:
+    """A finite number, or None for a missing one. `decimal` decides only what 1,234 means."""
+    if decimal == "." and "_" not in text:
+        try:
+            if math.isfinite(number := float(text)):
+                return number
+        except ValueError:
+            pass
+    digits = re.sub(r"^([+-])\s+", r"\1", text.strip().translate(_MINUS))
+    if digits.casefold() in _MISSING_NUMBER:
+        return None
+    if either := _EITHER.fullmatch(digits):
+        if decimal is None:
+            raise AmbiguousNumberError(
+                f"'{text}' may have a decimal mark or a thousands mark. "
+                "Say which mark is the decimal one with --decimal . or --decimal ,"
+            )
+        digits = digits if either[1] == decimal else digits.replace(either[1], "")
+    elif grouped := _GROUPED.fullmatch(digits):
+        digits = digits.replace(grouped[1], "")
+    if _PLAIN.fullmatch(digits) and math.isfinite(number := float(digits.replace(",", "."))):
+        return number
+    raise EvisynthError(
+        f"'{text[:60]}' is not a number. Write one finite number, with no unit or other text."
+    )

@@ -1,0 +1,171 @@
+"""Each kind of file as rows of text, by the library that knows it."""
+
+import datetime
+import io
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import charset_normalizer
+
+from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.selection import find_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_BYTES = 200_000_000
+MOST_ROWS = 2_000_000
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+DATA_FILES = (".rds", ".rda", ".rdata", ".sav", ".dta")
+
+
+def too_many_rows(name: str, most_rows: int) -> EvisynthError:
+    return EvisynthError(f"{name} is over the limit of {most_rows:,} rows. Split or filter it.")
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise EvisynthError(
+            f"'{path}' is over the limit of {MOST_BYTES // 10**6} MB. Split or filter it."
+        )
+
+
+def check_file(path: Path) -> None:
+    """Refuses what is missing or too large, before reading it."""
+    if path.is_dir() or not path.exists():
+        problem = "is a folder" if path.is_dir() else "does not exist"
+        raise EvisynthError(f"'{path}' {problem}. Give the path of a file.")
+    _check_size(path, path.stat().st_size)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except EvisynthError:
+        raise
+    except OSError as failure:
+        reason = failure.strerror or failure
+        raise EvisynthError(f"'{path}' cannot be read: {reason}. Check the file.") from None
+    except Exception as failure:  # each library has errors of its own for a damaged file
+        raise EvisynthError(
+            f"'{path}' cannot be read as a {path.suffix} file ({failure}). "
+            "Check that its name has the right ending, or save it again as CSV."
+        ) from None
+
+
+def text_of(path: Path, encoding: str | None, most_rows: int) -> Callable[[], io.TextIOWrapper]:
+    """Opens a text file's content from its start, with line ends left as they are."""
+    content = io.BytesIO()
+    feeds = returns = 0
+    with _reading(path), path.open("rb") as file:
+        while block := file.read(1 << 20):
+            content.write(block)
+            feeds, returns = feeds + block.count(b"\n"), returns + block.count(b"\r")
+            _check_size(path, content.tell())
+            if max(feeds, returns) > 2 * most_rows:  # leaves room for empty lines
+                raise too_many_rows(f"'{path}'", most_rows)
+    data = content.getvalue()
+    if encoding is None:
+        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"])
+        if (best := match.best()) is None:
+            raise EvisynthError(
+                f"'{path}' is not text in UTF-8, UTF-16 or cp1252. Name its encoding with "
+                f"--encoding, or give it its right ending: {', '.join(WORKBOOKS + DATA_FILES)}."
+            )
+        encoding = best.encoding
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise EvisynthError(
+            f"--encoding '{encoding}' is not known. Name one such as utf-8, cp1250 or gb18030."
+        ) from None
+    codec = "utf-8-sig" if encoding.lower() in ("utf_8", "utf-8", "utf8") else encoding
+    return lambda: io.TextIOWrapper(io.BytesIO(data), codec, newline="")
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as the text that a clean CSV file would hold."""
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
+
+
+def _chosen[T](path: Path, tables: Mapping[str, T], sheet: str | None) -> T:
+    if sheet is not None:
+        return tables[find_name(sheet, tables, "--sheet", "table")]
+    if len(tables) != 1:
+        remedy = "Name one with --sheet." if tables else "Save a data frame in it."
+        raise EvisynthError(f"'{path}' holds these tables: {one_of(tables)}. {remedy}")
+    return next(iter(tables.values()))
+
+
+def workbook_sheets(path: Path, sheet: str | None, most_rows: int) -> dict[str, list[list[str]]]:
+    """The sheet that was named, or else every sheet with something on it."""
+    from python_calamine import CalamineWorkbook
+
+    sheets = {}
+    with _reading(path):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_size(path, sum(entry.file_size for entry in archive.infolist()))
+        with CalamineWorkbook.from_path(path) as book:
+            names = book.sheet_names
+            for name in names if sheet is None else [find_name(sheet, names, "--sheet", "sheet")]:
+                found = book.get_sheet_by_name(name)
+                if found.height > 2 * most_rows:
+                    raise too_many_rows(f"'{path}'", most_rows)
+                if rows := found.to_python(skip_empty_area=False):
+                    sheets[name] = [list(map(cell_text, row)) for row in rows]
+    return sheets
+
+
+def data_frame(path: Path, sheet: str | None, encoding: str | None) -> "pd.DataFrame":
+    """The table in an R, SPSS or Stata file."""
+    import pandas as pd
+
+    suffix = path.suffix.lower()
+    with _reading(path):
+        if suffix in (".sav", ".dta"):
+            import pyreadstat
+
+            read = pyreadstat.read_sav if suffix == ".sav" else pyreadstat.read_dta
+            frame: pd.DataFrame = read(path, apply_value_formats=True, encoding=encoding)[0]
+            return frame
+        import rdata
+
+        content = rdata.read_rds(path, default_encoding=encoding or "utf-8")
+        tables = {}
+        for name, value in (content if isinstance(content, dict) else {"value": content}).items():
+            if isinstance(value, pd.DataFrame):
+                tables[str(name)] = value
+            elif getattr(value, "ndim", 0) == 1:  # a bare vector, such as a model's samples
+                tables[str(name)] = pd.DataFrame({str(name): value})
+    return _chosen(path, tables, sheet)
+
+
+def frame_columns(frame: "pd.DataFrame") -> list[tuple[str, list[str]]]:
+    """Each column's name and cells. An index that holds labels comes first."""
+    index = frame.index
+    if any(index.names) or index.dtype.kind not in "iu":
+        names = [str(name or "") for name in index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    columns = []
+    for name, column in frame.items():
+        try:
+            codes, values = column.factorize()
+        except TypeError:  # cells that hold lists
+            codes, values = column.map(str).factorize()
+        texts = [*map(cell_text, values.tolist()), ""]  # a missing cell has the code -1
+        columns.append((str(name), list(map(texts.__getitem__, codes.tolist()))))
+    return columns
