@@ -1,11 +1,11 @@
 """The REML or ML criterion, with the residual variance profiled out, and its exact derivatives.
 
 V = I + ZΣZ' is the data's covariance over the residual variance, P the REML projection, r = y'Py,
-ν the residual degrees of freedom, N = Z'PZ and u = Z'Py/√r. For changes E and F in Σ:
+d the residual degrees of freedom, N = Z'PZ and u = Z'Py/√r. For changes E and F in Σ:
 
-    gradient              tr(NE) − ν u'Eu
-    expected information  tr(NENF) − tr(NE) tr(NF) / ν
-    observed information  −tr(ÑEÑF) + (ν² − ν) u'Eu u'Fu,  where Ñ = N − ν uu'
+    gradient              tr(NE) − d u'Eu
+    expected information  tr(NENF) − tr(NE) tr(NF) / d
+    observed information  −tr(ÑEÑF) + (d² − d) u'Eu u'Fu,  where Ñ = N − d uu'
 """
 
 import math

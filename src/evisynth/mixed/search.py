@@ -19,6 +19,7 @@ from evisynth.mixed.products import Products
 _TOLERANCE = 1e-10  # on the fall in the criterion that a further step promises
 _GOOD_ENOUGH = 1e-5  # the same, where rounding stops the search first
 _NEAR = 2.0  # from here on, the observed information converges faster than the expected
+_NOTHING = 1e-10  # a variance below this share of the residual one is rounding error
 _MOST_STEPS = 200
 
 
@@ -44,7 +45,7 @@ class Structure:
         values, vectors = matrix.diagonal().copy(), np.eye(len(matrix))
         for block in self.blocks:
             found, vectors[block, block], _ = lapack.dsyev(matrix[block, block])
-            values[block] = found * (found > 1e-14 * found[-1])
+            values[block] = found * (found > 1e-14 * found[-1] + _NOTHING)
         return np.maximum(values, 0), vectors
 
     def directions(self, vectors: Floats) -> Floats:
