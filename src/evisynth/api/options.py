@@ -33,6 +33,7 @@ class ModelOptions(SourceOptions, total=False):
     method: str
     mean_prior: str
     tau_prior: str
+    family: str
     cluster: str
     moderator: str | Sequence[str]
     moderator_prior: str
@@ -71,3 +72,18 @@ def given(**options: Any) -> dict[str, Any]:
         for name, value in options.items()
         if value is not None and value is not False and not (isinstance(value, tuple) and not value)
     }
+
+
+def listed(value: Any) -> list[Any]:
+    """An option that may be given once or several times."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def choice(value: str, option: str, allowed: Sequence[str]) -> str:
+    """One of a few words, whatever its letter case."""
+    word = str(value).strip().lower().replace("_", "-")
+    if word not in allowed:
+        raise EvisynthError(f"{option} '{value}' is not known. Choose from {one_of(allowed)}.")
+    return word

@@ -53,6 +53,12 @@ source = bundle(
     reading,
 )
 
+dependence = bundle(
+    click.option("--cluster", metavar="COLUMN", help="Nest estimates in this column, e.g. paper."),
+    click.option("--rho", type=float, help="Error correlation within a sample.  [default: 0.5]"),
+    click.option("--independent", is_flag=True, help="Ignore shared samples."),
+)
+
 # How they are pooled: `ModelOptions` in the API, which includes the above.
 model = bundle(
     source,
@@ -67,7 +73,12 @@ model = bundle(
         metavar="PRIOR",
         help='"halfnormal(0.5)" or "halfcauchy(0.5)".  [default: scaled to the data]',
     ),
-    click.option("--cluster", metavar="COLUMN", help="Nest estimates in this column, e.g. paper."),
+    click.option(
+        "--family",
+        type=click.Choice(["normal", "student-t", "selection"]),
+        help="Allow for outliers or selective reporting, through PyMC.  [default: normal]",
+    ),
+    dependence,
     click.option("--moderator", multiple=True, metavar="COLUMN", help="Regress on this column."),
     click.option(
         "--moderator-prior", metavar="PRIOR", help="Prior on each slope.  [default: flat]"
@@ -75,8 +86,6 @@ model = bundle(
     click.option(
         "--at", multiple=True, metavar="COLUMN=VALUE", help="Predict for a study like this."
     ),
-    click.option("--rho", type=float, help="Error correlation within a sample.  [default: 0.5]"),
-    click.option("--independent", is_flag=True, help="Ignore shared samples."),
     baseline,
 )
 

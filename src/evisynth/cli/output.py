@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def run[R: "Result"](function: Callable[..., R], /, **options: Any) -> R:
     """Passes on only the options that were given, so that defaults live in the API alone."""
     from evisynth.api.options import given
-    from evisynth.render.terminal import printable, terminal_text
+    from evisynth.render.terminal import printable
 
     as_json, plot, table = (options.pop(name, None) for name in ("as_json", "plot", "table"))
     result = function(**given(**options))
@@ -20,7 +20,7 @@ def run[R: "Result"](function: Callable[..., R], /, **options: Any) -> R:
         result.save_plot(plot)
     if table:
         result.save_table(table)
-    click.echo(result.to_json() if as_json else terminal_text(result.view()))
+    click.echo(result.to_json() if as_json else result.text())
     for note in result.notes:
         click.echo(f"Note: {printable(note)}", err=True)
     return result

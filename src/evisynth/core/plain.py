@@ -26,9 +26,9 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    kind: type = type(value)
-    if dataclasses.is_dataclass(kind):
-        return {name: plain(getattr(value, name)) for name in _json_fields(type(value))}
+    kind: Any = type(value)
+    if hasattr(kind, "__dataclass_fields__"):
+        return {name: plain(getattr(value, name)) for name in _json_fields(kind)}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, PurePath):

@@ -1,5 +1,6 @@
 """Choosing rows, as `--where` does for estimates and for trials."""
 
+import math
 import operator
 import re
 from collections.abc import Iterable, Mapping
@@ -29,17 +30,19 @@ def _folded(value: object) -> str:
     return " ".join(str(value).casefold().split())
 
 
-def _number(value: object) -> float | None:
+def as_number(value: object) -> float | None:
+    """The finite number that a value is or spells, if any."""
     try:
-        return float(str(value).replace("−", "-"))
+        number = value if isinstance(value, float) else float(str(value).replace("−", "-"))
     except ValueError:
         return None
+    return number if math.isfinite(number) and "_" not in str(value) else None
 
 
 def same_value(one: object, other: object) -> bool:
     """Equal as numbers, or as text without regard to letter case and stray spaces."""
-    number = _number(one)
-    return _folded(one) == _folded(other) or (number is not None and number == _number(other))
+    number = as_number(one)
+    return _folded(one) == _folded(other) or (number is not None and number == as_number(other))
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Condition:
     def matches(self, cell: object) -> bool:
         """Whether a cell passes. A missing one (None) passes only `!=`, or `=` with no value."""
         if self.relation in _ORDER:
-            number, limit = _number(cell), _number(self.value)
+            number, limit = as_number(cell), as_number(self.value)
             return number is not None and bool(_ORDER[self.relation](number, limit))  # type: ignore[arg-type]
         wanted = (self.value, *self.value.split(","))
         found = any(same_value("" if cell is None else cell, value) for value in wanted)
@@ -78,6 +81,6 @@ def _parse(text: str, option: str) -> Condition:
     if parts is None:
         raise EvisynthError(f"{option} '{text}' cannot be read. Write it like language=English.")
     condition = Condition(parts[1].strip(), parts[2].replace("==", "="), parts[3].strip())
-    if condition.relation in _ORDER and _number(condition.value) is None:
+    if condition.relation in _ORDER and as_number(condition.value) is None:
         raise EvisynthError(f"{option} '{text}': {condition.relation} needs a number after it.")
     return condition

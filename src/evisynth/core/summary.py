@@ -1,6 +1,9 @@
 """An estimate with its uncertainty."""
 
+import math
 from dataclasses import dataclass
+
+from evisynth.core.scale import LOG_MS, MS, convert
 
 LEVEL = 0.95
 TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
@@ -19,6 +22,20 @@ class Summary:
     @staticmethod
     def around(estimate: float, se: float, critical: float = Z) -> "Summary":
         return Summary(estimate, se, estimate - critical * se, estimate + critical * se)
+
+    def converted(self, unit: str, scale: str, baseline: float | None) -> "Summary":
+        """From `unit` to `scale`; the SD by the delta method."""
+        if unit == scale:
+            return self
+        values = (self.estimate, self.lower, self.upper)
+        estimate, lower, upper = (convert(x, unit, scale, baseline) for x in values)
+        ms_per_log_ms = math.hypot(baseline or 0, (estimate if scale == MS else self.estimate) / 2)
+        return Summary(
+            estimate, self.sd * ms_per_log_ms ** (1 if scale == MS else -1), lower, upper
+        )
+
+    def in_ms(self, baseline: float) -> "Summary":
+        return self.converted(LOG_MS, MS, baseline)
 
 
 @dataclass(frozen=True, slots=True)

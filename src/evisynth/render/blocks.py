@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -22,6 +22,21 @@ class Number:
 Cell = str | Number
 
 
+class Rows[T](Sequence[Sequence[Cell]]):
+    """A table's rows, formatted only when shown: of 100,000, the terminal shows few."""
+
+    def __init__(self, items: Sequence[T], row: Callable[[T], Sequence[Cell]]) -> None:
+        self._items, self._row = items, row
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [self._row(item) for item in self._items[index]]
+        return self._row(self._items[index])
+
+
 @dataclass(frozen=True)
 class Text:
     """A paragraph."""
@@ -38,13 +53,14 @@ class Quantities:
 
 @dataclass(frozen=True)
 class Table:
-    """`--table` saves the first of these in a result. The first column names the row."""
+    """The first column names the row. `--table` saves the table of studies, or else the first."""
 
     caption: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     forest: int | None = None  # a column of intervals that the terminal also draws
     of_studies: bool = False  # a page lets its reader sort and filter such a table
+    footer: Sequence[Sequence[Cell]] = ()  # rows that stay at the end
 
 
 @dataclass(frozen=True)

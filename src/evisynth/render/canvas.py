@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure as Canvas
+from matplotlib.font_manager import fontManager
 
 from evisynth.core.errors import EvisynthError
 from evisynth.render.blocks import Figure
@@ -19,6 +20,7 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
+    "font.sans-serif": ["DejaVu Sans"],
     "font.size": 9.5,
     "legend.frameon": False,
     "pdf.fonttype": 42,
@@ -26,12 +28,16 @@ _STYLE: Any = {
     "svg.hashsalt": "evisynth",
     "text.parse_math": False,  # `$x$` in a label is not mathematics
 }
+# For scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def _render(figure: Figure, kind: str) -> bytes:
     output = io.BytesIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    installed = {font.name for font in fontManager.ttflist}
+    fonts = ["sans-serif", *(name for name in _FALLBACK_FONTS if name in installed)]
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         if kind == "svg":
             warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = Canvas(figsize=figure.size, layout="constrained")

@@ -1,7 +1,6 @@
 """Blocks as HTML, through the Jinja2 templates."""
 
 import itertools
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,7 @@ from markupsafe import Markup
 
 from evisynth.core.version import VERSION
 from evisynth.render.blocks import Figure, Section
-
-
-def _typeset(text: object) -> str:
-    """The minus of each negative number as a true minus sign."""
-    return re.sub(r"(?<![^\s\[(])-(?=\d)", "−", str(text))
+from evisynth.render.numbers import typeset
 
 
 def _environment(templates: Path | None) -> jinja2.Environment:
@@ -33,7 +28,7 @@ def _environment(templates: Path | None) -> jinja2.Environment:
 
         return Markup(inline_svg(figure, f"f{next(ids)}"))
 
-    environment.filters |= {"svg": svg, "typeset": _typeset, "kind": lambda x: type(x).__name__}
+    environment.filters |= {"svg": svg, "typeset": typeset, "kind": lambda x: type(x).__name__}
     environment.globals["version"] = VERSION
     return environment
 

@@ -1,6 +1,7 @@
 """Rounding for display: the only place where it happens."""
 
 import math
+import re
 
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Number
@@ -24,6 +25,10 @@ def number(value: float | None, digits: int = 3) -> Number:
     """A value to some significant digits."""
     value = math.nan if value is None else value
     return Number(_fixed(value, _decimals(value, digits)), (value,))
+
+
+def fixed(value: float, decimals: int) -> Number:
+    return Number(_fixed(value, decimals), (value,))
 
 
 def count(value: int | None) -> Number:
@@ -68,6 +73,11 @@ def bayes_factor(log_bf: float) -> Number:
     exponent = math.floor(power + 0.002)  # so that 9.96 becomes 1.0 of the next power
     value = math.exp(log_bf) if power < 308 else math.inf
     return Number(f"{10 ** (power - exponent):.1f}e{exponent:+d}", (value,))
+
+
+def typeset(text: object) -> str:
+    """The minus of each negative number as a true minus sign, for pages and figures."""
+    return re.sub(r"(?<![^\s\[(])-(?=\d)", "−", str(text))
 
 
 def counted(n: int, singular: str, plural: str = "") -> str:

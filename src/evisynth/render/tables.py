@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from evisynth.core.errors import EvisynthError
@@ -78,4 +79,5 @@ def save_table(table: Table, path: Path) -> None:
     formats = {".md": markdown, ".tex": latex, ".csv": csv_text}
     if path.suffix.lower() not in formats:
         raise EvisynthError(f"--table '{path}': end the name in .md, .tex or .csv.")
-    path.write_text(formats[path.suffix.lower()](table), encoding="utf-8", newline="")
+    whole = replace(table, rows=[*table.rows, *table.footer])
+    path.write_text(formats[path.suffix.lower()](whole), encoding="utf-8", newline="")

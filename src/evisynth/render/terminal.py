@@ -45,14 +45,15 @@ def terminal_text(block: Block) -> str:
 
 
 def _table(table: Table) -> str:
-    rows = table.rows[:MOST_ROWS]
+    rows = [*table.rows[:MOST_ROWS], *table.footer]
     columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(table.columns)]
     if table.forest is not None:
-        columns.insert(table.forest + 1, ["", *_forest([row[table.forest] for row in rows])])
-        columns[table.forest + 1][0] = " " * _FOREST_WIDTH
+        lines = _forest([row[table.forest] for row in rows])
+        columns.insert(table.forest + 1, [" " * _FOREST_WIDTH, *lines])
     lines = ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
     if len(table.rows) > MOST_ROWS:
-        lines.append(f"... and {len(table.rows) - MOST_ROWS:,} more rows; --json has them all.")
+        rest = f"... and {len(table.rows) - MOST_ROWS:,} more rows; --json has them all."
+        lines.insert(MOST_ROWS + 1, rest)
     return "\n".join(filter(None, [printable(table.caption), *lines]))
 
 

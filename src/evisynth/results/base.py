@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COMMA_LISTS = ("subjects", "items")
-_PAIRS = ("range", "contrast", "axis")
+_PAIRS = ("range", "contrast", "axis", "check")
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,10 @@ class Result(ABC):
         """The view with its notes."""
         return replace(self.view(), notes=self.notes)
 
+    def text(self) -> str:
+        """What the command prints."""
+        return terminal_text(self.view())
+
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = plain(self)
         return data
@@ -108,7 +112,7 @@ class Result(ABC):
         tables = self.view().find(Table)
         if not tables:
             raise EvisynthError("This result has no table. Leave out --table.")
-        save_table(tables[0], Path(path))
+        save_table(max(tables, key=lambda table: table.of_studies), Path(path))
 
     def save_html(self, path: str | Path) -> None:
         """Saves the whole result as one self-contained page."""
@@ -117,7 +121,7 @@ class Result(ABC):
         Path(path).write_text(html_page(self.section()), encoding="utf-8")
 
     def __repr__(self) -> str:
-        return "\n\n".join([terminal_text(self.view()), *(f"Note: {n}" for n in self.notes)])
+        return "\n\n".join([self.text(), *(f"Note: {n}" for n in self.notes)])
 
     def _repr_html_(self) -> str:
         from evisynth.render.html import html_fragment

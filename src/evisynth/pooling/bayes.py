@@ -1,0 +1,152 @@
+"""The exact Bayesian meta-analysis: normal given τ, and a finite normal mixture over its nodes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import Distribution, log_normal, log_sum, mixture_summaries
+from evisynth.core.summary import Summary
+from evisynth.pooling.data import Data
+from evisynth.pooling.fit import Draws, Fit
+from evisynth.pooling.likelihood import Fits, Likelihood
+from evisynth.pooling.priors import Priors, TauPrior
+from evisynth.pooling.quadrature import Axis, place_nodes
+
+# The log density of the mean's estimate, given its SE, under some hypothesis about the mean.
+Evidence = Callable[[Floats, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Integral:
+    """Several related posteriors (rows of `log_masses`) on one set of nodes."""
+
+    axes: Sequence[Axis]
+    fits: Fits
+    log_masses: Floats
+
+    @property
+    def log_totals(self) -> Floats:
+        return log_sum(self.log_masses)
+
+    @property
+    def weights(self) -> Floats:
+        return np.exp(self.log_masses - self.log_totals[:, None])
+
+    def margin(self, weights: Floats, level: int) -> Floats:
+        """One posterior's mass along one axis."""
+        return np.asarray(weights.reshape(self.axes[0].size, -1).sum(axis=1 - level))
+
+
+def _joint(likelihood: Likelihood, prior: TauPrior, axes: Sequence[Axis]) -> tuple[Fits, Floats]:
+    """The fits on a grid, and the log of likelihood × prior × width at each node."""
+    fits = likelihood.on_grid(*(axis.taus for axis in axes))
+    first, *rest = (prior.log_density(axis.taus) + axis.log_widths for axis in axes)
+    return fits, fits.log_marginal + (first[:, None] + sum(rest)).ravel()
+
+
+def integrate(
+    likelihood: Likelihood, prior: TauPrior, log_factors: Callable[[Fits], Floats]
+) -> Integral:
+    """Integrates the posterior times each row of exp(`log_factors`) over the heterogeneity."""
+    latest: list[Integral] = []
+
+    def log_masses(axes: Sequence[Axis]) -> Floats:
+        fits, joint = _joint(likelihood, prior, axes)
+        latest[:] = [Integral(axes, fits, joint + log_factors(fits))]
+        return latest[0].log_masses
+
+    units = [min(finest, prior.scale) for finest in likelihood.finest]
+    place_nodes(log_masses, units, max(likelihood.reach / 4, prior.scale))
+    return latest[0]
+
+
+class Posterior(Fit):
+    def __init__(self, data: Data, priors: Priors) -> None:
+        self.data, self.priors = data, priors
+        self.likelihood = Likelihood(data, priors.on_coefficients(data))
+        # A half-Cauchy tail leaves τ² a finite mean only with two groups to spare.
+        flat = set(range(data.design.shape[1])) - set(self.likelihood.priors)
+        self.finite_variance = priors.tau.family == "halfnormal" or (
+            len(np.unique(data.groups)) - len(flat.intersection(data.between_terms())) >= 2
+        )
+        powers = np.array([[0], [2]] if self.finite_variance else [[0]])
+        self._integral = integrate(  # the second row makes the nodes cover the variances as well
+            self.likelihood,
+            priors.tau,
+            lambda fits: powers * np.log(np.hypot(fits.heterogeneity, self.likelihood.finest[0])),
+        )
+        weights = self._integral.weights
+        self._all_weights = weights[0]
+        matters = weights.max(axis=0) > (1e-12 if data.cluster is None else 1e-9)
+        self._fits = self._integral.fits.take(matters)
+        self._weights = weights[0, matters] / weights[0, matters].sum()
+
+    @property
+    def log_marginal(self) -> float:
+        return float(self._integral.log_totals[0])
+
+    def _distribution(self, weights: Floats, new_study: bool) -> Distribution:
+        fits = self._fits
+        variance = weights @ fits.covariance @ weights + new_study * fits.heterogeneity**2
+        return Distribution(self._weights, fits.coefficients @ weights, np.sqrt(variance))
+
+    def summary(self, weights: Floats | None = None, new_study: bool = False) -> Summary:
+        summary = super().summary(weights, new_study)
+        bounded = not new_study and self.priors.mean is not None
+        return summary if self.finite_variance or bounded else replace(summary, sd=math.inf)
+
+    def tau(self, level: int = 0) -> Summary:
+        mass = self._integral.margin(self._all_weights, level)
+        summary = self._integral.axes[level].summary(mass)
+        return summary if self.finite_variance else replace(summary, sd=math.inf)
+
+    def shrunken(self) -> list[Summary]:
+        found: dict[int, Summary] = {}
+        for rows, means, sds in self.likelihood.true_effects(self._fits):
+            found |= zip(rows.tolist(), mixture_summaries(self._weights, means, sds), strict=True)
+        return [found[row] for row in range(self.data.k)]
+
+    def draws(self, size: int, with_studies: bool, rng: np.random.Generator) -> Draws:
+        """Independent draws of the heterogeneity, from a much finer grid, and of β given it."""
+        finer = 4000 if self.data.cluster is None else 300
+        axes = [replace(axis, size=finer) for axis in self._integral.axes]
+        fits, joint = _joint(self.likelihood, self.priors.tau, axes)
+        fits = fits.take(rng.choice(len(joint), size, p=np.exp(joint - log_sum(joint))))
+        noise = rng.standard_normal((*fits.coefficients.shape, 1))
+        coefficients = fits.coefficients + (np.linalg.cholesky(fits.covariance) @ noise)[..., 0]
+        return Draws(
+            coefficients,
+            np.column_stack([fits.taus, fits.cluster_taus]),
+            rng.normal(coefficients[:, 0], fits.heterogeneity),
+            self.likelihood.draw_true_effects(fits, coefficients, rng) if with_studies else None,
+        )
+
+
+def log_marginals(data: Data, priors: Priors, hypotheses: Sequence[Evidence]) -> Floats:
+    """The log marginal likelihood under each hypothesis about the mean."""
+    likelihood = Likelihood(data, replace(priors, mean=None).on_coefficients(data))
+    return integrate(
+        likelihood,
+        priors.tau,
+        lambda fits: np.array([evidence(fits.mean, fits.mean_se) for evidence in hypotheses]),
+    ).log_totals
+
+
+def log_bf_heterogeneity(data: Data, priors: Priors) -> float:
+    """For heterogeneity under its prior, against none at any level."""
+    posterior = Posterior(data, priors)
+    return posterior.log_marginal - float(posterior.likelihood.on_grid(np.zeros(1)).log_marginal[0])
+
+
+def integrate_without_each(posterior: Posterior, rows: Sequence[int]) -> Integral:
+    """The whole posterior (row 0), then the posterior without each of `rows`."""
+
+    def log_factors(fits: Fits) -> Floats:
+        deleted = posterior.likelihood.deleted(fits)
+        own = log_normal(deleted.residual[rows], 0.0, deleted.residual_variance[rows])
+        return np.vstack([np.zeros(len(fits.taus)), -own])
+
+    return integrate(posterior.likelihood, posterior.priors.tau, log_factors)

@@ -1,0 +1,197 @@
+"""REML, ML, DerSimonian-Laird, Paule-Mandel and the common effect."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import Distribution
+from evisynth.core.errors import EvisynthError
+from evisynth.core.summary import TAILS, Summary, Z
+from evisynth.pooling.data import Data
+from evisynth.pooling.fit import Fit
+from evisynth.pooling.likelihood import ZERO, Likelihood
+from evisynth.pooling.maximise import local_maxima
+
+METHOD_NAMES = {
+    "reml": "REML",
+    "ml": "maximum likelihood",
+    "dl": "DerSimonian-Laird",
+    "pm": "Paule-Mandel",
+    "common": "common effect",
+}
+
+
+@dataclass(frozen=True)
+class Heterogeneity:
+    """Cochran's Q about the fitted means; I² in per cent, from the fit's own τ²."""
+
+    q: float
+    df: int
+    p: float
+    i2: float
+
+
+def two_sided_p(statistic: float, df: float = math.inf) -> float:
+    return 2 * float(ndtr(-abs(statistic)) if math.isinf(df) else stdtr(df, -abs(statistic)))
+
+
+def critical_value(df: float) -> float:
+    return Z if math.isinf(df) else float(stdtrit(df, TAILS[1]))
+
+
+class Classical(Fit):
+    """`starts` are values of τ to climb from, in place of a scan of the likelihood."""
+
+    def __init__(self, data: Data, method: str = "reml", starts: Sequence[Floats] = ()) -> None:
+        if reason := obstacle(data, method):
+            raise EvisynthError(reason)
+        self.data, self.method = data, method
+        self.likelihood = Likelihood(data)
+        self.maxima: list[tuple[float, Floats]] = []
+        if method in ("reml", "ml"):
+            finest, reach = self.likelihood.finest, self.likelihood.reach
+            self.maxima = local_maxima(self._log_likelihood, finest, reach, starts)
+            self.taus = self.maxima[0][1]
+        elif method == "dl":
+            excess = max(self._q(0.0) - data.residual_df, 0)
+            self.taus = np.array([math.sqrt(excess / self._information)])
+        else:
+            self.taus = np.array([self._tau_where_q(data.residual_df) if method == "pm" else 0.0])
+        self.fit = self.likelihood.at(self.taus)
+
+    @property
+    def has_rival_maximum(self) -> bool:
+        return any(height < self.maxima[0][0] - 1e-6 for height, _ in self.maxima)
+
+    def _log_likelihood(self, *axes: Floats) -> Floats:
+        fits = self.likelihood.on_grid(*axes)
+        return fits.log_marginal if self.method == "reml" else fits.log_maximum
+
+    def _q(self, tau: float) -> float:
+        return float(self.likelihood.on_grid(np.array([tau])).q[0])
+
+    @functools.cached_property
+    def _information(self) -> float:
+        """tr(P) at τ = 0: how fast the expected Q grows with τ²."""
+        deleted = self.likelihood.deleted(self.likelihood.on_grid(ZERO))
+        return float((1 / deleted.residual_variance).sum())
+
+    def _tau_where_q(self, target: float) -> float:
+        return self._crossing(lambda tau: self._q(tau) - target, 0.0)
+
+    def _crossing(self, falling: Callable[[float], float], start: float) -> float:
+        """The τ above `start` where a falling function reaches 0, or `start` if it has already."""
+        if falling(start) <= 0:
+            return start
+        end = max(self.likelihood.reach, 2 * start)
+        while falling(end) > 0:
+            start, end = end, 4 * end
+        return self._root(falling, start, end)
+
+    def _root(self, function: Callable[[float], float], low: float, high: float) -> float:
+        from scipy.optimize import brentq
+
+        unit = self.likelihood.finest[0]
+        ends = (math.asinh(low / unit), math.asinh(high / unit))
+        return unit * math.sinh(brentq(lambda u: function(unit * math.sinh(u)), *ends, xtol=1e-11))
+
+    def df(self, weights: Floats | None = None) -> float:
+        """With clusters, whatever varies only between them has the clusters' degrees of freedom."""
+        if self.method == "common":
+            return math.inf
+        if (
+            self.data.cluster is not None
+            and self._or_mean(weights)[self.data.between_terms()].any()
+        ):
+            return self.data.between_df
+        return self.data.residual_df
+
+    def wald_se(self, weights: Floats | None = None) -> float:
+        weights = self._or_mean(weights)
+        return math.sqrt(weights @ self.fit.covariance[0] @ weights)
+
+    @property
+    def inflation(self) -> float:
+        """Knapp and Hartung's variance factor, never below 1. The three-level model has none."""
+        if self.method == "common" or self.data.cluster is not None:
+            return 1.0
+        return max(1.0, float(self.fit.q[0]) / self.data.residual_df)
+
+    def summary(self, weights: Floats | None = None, new_study: bool = False) -> Summary:
+        weights = self._or_mean(weights)
+        variance = self.inflation * self.wald_se(weights) ** 2
+        se = math.sqrt(variance + new_study * self.taus @ self.taus)
+        estimate = float(self.fit.coefficients[0] @ weights)
+        return Summary.around(estimate, se, critical_value(self.df(weights)))
+
+    def _distribution(self, weights: Floats, new_study: bool) -> Distribution:
+        summary, df = self.summary(weights, new_study), self.df(weights)
+        if math.isinf(df):
+            return Distribution.normal(summary.estimate, summary.sd)
+        return Distribution.student(df, summary.estimate, summary.sd)
+
+    def p_value(self, weights: Floats | None = None) -> float:
+        summary = self.summary(weights)
+        return two_sided_p(summary.estimate / summary.sd, self.df(weights))
+
+    def tau(self, level: int = 0) -> Summary:
+        """With a Q-profile interval, or a profile-likelihood one where there are clusters."""
+        if self.method == "common":
+            return Summary(0.0, 0.0, 0.0, 0.0)
+        if self.data.cluster is None:
+            lower, upper = (self._tau_where_q(chdtri(self.data.residual_df, p)) for p in TAILS)
+        else:
+            lower, upper = self._profile_interval(level)
+        return Summary(float(self.taus[level]), (upper - lower) / (2 * Z), lower, upper)
+
+    def _profile_interval(self, level: int) -> tuple[float, float]:
+        other_unit, reach = self.likelihood.finest[1 - level], self.likelihood.reach
+
+        def margin(tau: float) -> float:
+            def surface(others: Floats) -> Floats:
+                return self._log_likelihood(*(np.array([tau]), others)[:: -1 if level else 1])
+
+            return local_maxima(surface, [other_unit], reach)[0][0] - self.maxima[0][0] + Z**2 / 2
+
+        best = float(self.taus[level])
+        lower = self._root(margin, 0.0, best) if margin(0.0) < 0 else 0.0
+        return lower, self._crossing(margin, best)
+
+    def shrunken(self) -> list[Summary]:
+        table = np.empty((self.data.k, 2))
+        for rows, means, sds in self.likelihood.true_effects(self.fit):
+            table[rows] = np.hstack([means, sds])
+        return [Summary.around(mean, sd) for mean, sd in table.tolist()]
+
+    def heterogeneity(self) -> Heterogeneity:
+        q, df = self._q(0.0), self.data.residual_df
+        excess = (
+            max(q - df, 0) if self.method == "common" else self.taus @ self.taus * self._information
+        )
+        return Heterogeneity(q, df, float(chdtrc(df, q)), float(100 * excess / (excess + df)))
+
+    def moderator_chi_square(self) -> float:
+        """Wald's statistic for all slopes together."""
+        slopes = self.fit.coefficients[0, 1:]
+        return float(slopes @ np.linalg.solve(self.fit.covariance[0, 1:, 1:], slopes))
+
+
+def obstacle(data: Data, method: str) -> str | None:
+    """Why this method cannot be used on these data, if it cannot."""
+    if data.cluster is not None and method not in ("reml", "ml"):
+        return f"--method {method} has no cluster level. With --cluster use bayes, reml or ml."
+    if method == "common":
+        return None
+    groups = data.k if data.cluster is None else len(np.unique(data.cluster))
+    if data.residual_df < 1 or (data.cluster is not None and data.between_df < 1):
+        return (
+            f"{METHOD_NAMES[method]} needs more independent studies than coefficients to estimate "
+            f"the heterogeneity, and there {'is' if groups == 1 else 'are'} {groups}. "
+            "Use --method bayes, or --method common."
+        )
+    return None

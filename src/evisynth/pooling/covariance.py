@@ -1,0 +1,109 @@
+"""Products with the inverse covariance of the estimates, at a cost linear in their number.
+
+Σ = diag((1 − ρ)·se² + τ²) + ρ·se·se′ within each sample + τc²·11′ within each cluster. Both
+additions have rank one, so Sherman-Morrison inverts first the samples and then the clusters.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisynth.core.arrays import Floats, Ints
+from evisynth.pooling.data import Data
+
+
+class Runs:
+    """Groups of adjacent rows with equal codes. Rows lie on axis 1 of every array."""
+
+    def __init__(self, codes: Ints) -> None:
+        first = np.append(True, codes[1:] != codes[:-1])
+        self.starts = np.flatnonzero(first)
+        self.of_row = np.cumsum(first) - 1
+
+    def total(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.starts, axis=1)
+
+
+@dataclass(frozen=True)
+class Solved:
+    """For each node (axis 0) and row (axis 1); G is the covariance of the true effects."""
+
+    inverse: Floats  # Σ⁻¹·columns
+    inverse_diagonal: Floats
+    smoothed: Floats  # GΣ⁻¹·columns
+    remaining_variance: Floats  # the diagonal of G − GΣ⁻¹G
+
+
+class Covariance:
+    """Of data whose rows are sorted by cluster and sample. Every `columns` starts with ones."""
+
+    def __init__(self, data: Data) -> None:
+        self.se = data.se
+        self.samples = None if data.sample is None else Runs(data.sample)
+        self.clusters = None if data.cluster is None else Runs(data.cluster)
+        self.rho = 0.0 if data.sample is None else data.rho
+        self.own_variance = (1 - self.rho) * data.se**2
+
+    def solve(self, taus: Floats, cluster_taus: Floats, columns: Floats) -> Solved:
+        """At each pair of `taus` and `cluster_taus`."""
+        variance = taus[:, None] ** 2
+        inverse, diagonal, _ = self._solve_samples(taus, columns)
+        smoothed = variance[..., None] * inverse
+        # 1 − τ²·diagonal, written so that nothing cancels where τ is far above the SE.
+        weight = 1 / (self.own_variance + variance)
+        remaining = variance * (self.own_variance * weight + variance * (weight - diagonal))
+        if self.clusters:
+            totals = self.clusters.total(inverse)[:, self.clusters.of_row]
+            between = cluster_taus[:, None] ** 2
+            cluster_variance = between / (1 + between * totals[..., 0])
+            cluster_effect = cluster_variance[..., None] * totals
+            share = 1 - smoothed[..., 0]
+            smoothed = smoothed + share[..., None] * cluster_effect
+            remaining = remaining + share**2 * cluster_variance
+            diagonal = diagonal - cluster_variance * inverse[..., 0] ** 2
+            inverse = inverse - inverse[..., :1] * cluster_effect
+        return Solved(inverse, diagonal, smoothed, remaining)
+
+    def cross_products(
+        self, taus: Floats, cluster_taus: Floats, columns: Floats
+    ) -> tuple[Floats, Floats]:
+        """columns′Σ⁻¹columns and log|Σ| on the grid `taus` × `cluster_taus`."""
+        width = columns.shape[1]
+        if not (self.samples or self.clusters):
+            variance = self.own_variance + taus[:, None] ** 2
+            products = (1 / variance) @ _pairs(columns)
+            return products.reshape(-1, 1, width, width), np.log(variance).sum(1, keepdims=True)
+        inverse, _, log_det = self._solve_samples(taus, columns)
+        products = (columns.T @ inverse)[:, None]
+        if not self.clusters:
+            return products, log_det[:, None]
+        totals = self.clusters.total(inverse)
+        precision = totals[:, None, :, 0]
+        inflation = 1 + cluster_taus[:, None] ** 2 * precision
+        pairs = _pairs(totals)
+        # Split into a part within clusters and a part between them, which alone depends on τc.
+        within = products - ((1 / precision) @ pairs).reshape(products.shape)
+        within[..., 0, :] = within[..., :, 0] = 0
+        between = ((1 / (precision * inflation)) @ pairs).reshape(len(taus), -1, width, width)
+        return within + between, log_det[:, None] + np.log(inflation).sum(axis=-1)
+
+    def _solve_samples(self, taus: Floats, columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """Σ⁻¹·columns, the diagonal of Σ⁻¹ and log|Σ|, before clusters are added."""
+        weight = 1 / (self.own_variance + taus[:, None] ** 2)
+        inverse, log_det = weight[..., None] * columns, -np.log(weight).sum(axis=1)
+        if not self.samples:
+            return inverse, weight, log_det
+        loading = weight * self.se
+        inflation = 1 + self.rho * self.samples.total(loading * self.se)
+        gain = loading * (self.rho / inflation)[:, self.samples.of_row]
+        shared = self.samples.total(inverse * self.se[:, None])[:, self.samples.of_row]
+        return (
+            inverse - gain[..., None] * shared,
+            weight - gain * loading,
+            log_det + np.log(inflation).sum(axis=1),
+        )
+
+
+def _pairs(columns: Floats) -> Floats:
+    """Each row's outer product with itself, flattened."""
+    return (columns[..., :, None] * columns[..., None, :]).reshape(*columns.shape[:-1], -1)

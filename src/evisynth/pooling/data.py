@@ -1,0 +1,88 @@
+"""The numbers that a meta-analysis is fitted to."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evisynth.core.arrays import Floats, Ints
+from evisynth.core.summary import Z
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """y = design·β + cluster effect + study effect + sampling error.
+
+    The design's first column is ones and the others are centred, so β[0] is the pooled mean.
+    Errors within a sample correlate at `rho`, and a sample lies within one cluster.
+    """
+
+    y: Floats
+    se: Floats
+    design: Floats
+    sample: Ints | None = None
+    rho: float = 0.0
+    cluster: Ints | None = None
+
+    @staticmethod
+    def independent(y: Floats, se: Floats) -> "Data":
+        return Data(y, se, np.ones((len(y), 1)))
+
+    @property
+    def k(self) -> int:
+        return len(self.y)
+
+    @property
+    def residual_df(self) -> int:
+        return self.k - int(self.design.shape[1])
+
+    @property
+    def groups(self) -> Ints:
+        """Codes of the independent groups of rows."""
+        if self.cluster is not None:
+            return self.cluster
+        return np.arange(self.k) if self.sample is None else self.sample
+
+    def take(self, rows: Any) -> "Data":
+        """Some of the rows, chosen as NumPy would."""
+        return replace(
+            self,
+            y=self.y[rows],
+            se=self.se[rows],
+            design=self.design[rows],
+            sample=None if self.sample is None else self.sample[rows],
+            cluster=None if self.cluster is None else self.cluster[rows],
+        )
+
+    def with_study(self, estimate: float, se: float) -> "Data":
+        """One more independent study, at the moderator values where the mean is defined."""
+
+        def extended(codes: Ints | None) -> Ints | None:
+            return None if codes is None else np.append(codes, codes.max() + 1)
+
+        return replace(
+            self,
+            y=np.append(self.y, estimate),
+            se=np.append(self.se, se),
+            design=np.vstack([self.design, np.eye(1, self.design.shape[1])]),
+            sample=extended(self.sample),
+            cluster=extended(self.cluster),
+        )
+
+    def passes_step(self, direction: int) -> Floats:
+        """1 where a row's one-sided p value in that direction is at most .025, else 0."""
+        return (direction * self.y >= Z * self.se).astype(float)
+
+    def between_terms(self) -> Ints:
+        """The design's columns that are constant within every group."""
+        _, first, codes = np.unique(self.groups, return_index=True, return_inverse=True)
+        return np.flatnonzero((self.design == self.design[first][codes]).all(axis=0))
+
+    @property
+    def between_df(self) -> int:
+        """The independent groups that are left over once the coefficients are estimated."""
+        return len(np.unique(self.groups)) - len(self.between_terms())
+
+    def indispensable(self) -> Ints:
+        """Rows without which some coefficient could not be estimated: those of leverage 1."""
+        return np.flatnonzero((np.linalg.qr(self.design)[0] ** 2).sum(axis=1) > 1 - 1e-9)

@@ -1,0 +1,74 @@
+"""Each study left out in turn."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from evisynth.core.distribution import log_normal, log_sum, mixture_summaries
+from evisynth.core.progress import Progress, silent
+from evisynth.core.summary import Summary
+from evisynth.pooling.bayes import Posterior, integrate_without_each
+from evisynth.pooling.classical import Classical, obstacle
+
+_SCAN_UP_TO = 50  # with more studies, one deletion cannot open a new maximum worth a scan
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """The fit without one row, and how that fit would have predicted the row."""
+
+    mean: Summary
+    tau: float
+    surprise: float  # the normal deviate with the same tail probability
+    log_density: float
+
+
+def leave_one_out(fit: Posterior | Classical, progress: Progress = silent) -> dict[int, LeftOut]:
+    """By row. A row that the model cannot be fitted without has no entry."""
+    rows = np.setdiff1d(np.arange(fit.data.k), fit.data.indispensable()).tolist()
+    return _exact(fit, rows) if isinstance(fit, Posterior) else _refitted(fit, rows, progress)
+
+
+def _exact(posterior: Posterior, rows: Sequence[int]) -> dict[int, LeftOut]:
+    """No refit: removing a row divides each node's weight by that row's predictive density."""
+    integral = integrate_without_each(posterior, rows)
+    log_weights = (integral.log_masses - integral.log_totals[:, None])[1:]
+    matters = log_weights.max(axis=0) > math.log(1e-12)
+    deleted = posterior.likelihood.deleted(integral.fits.take(matters))
+    weights = np.exp(log_weights)
+    means = mixture_summaries(weights[:, matters], deleted.mean[rows], deleted.mean_se[rows])
+    z = (deleted.residual / np.sqrt(deleted.residual_variance))[rows]
+    below, above = (log_sum(log_weights[:, matters] + log_ndtr(side * z)) for side in (1, -1))
+    surprises = np.sign(above - below) * ndtri_exp(np.minimum(below, above))
+    densities = integral.log_totals[0] - integral.log_totals[1:]
+    axis = integral.axes[0]
+    return {
+        row: LeftOut(
+            mean, float(axis.quantiles([0.5], integral.margin(mass, 0))[0]), surprise, density
+        )
+        for row, mean, mass, surprise, density in zip(
+            rows, means, weights, surprises.tolist(), densities.tolist(), strict=True
+        )
+    }
+
+
+def _refitted(fit: Classical, rows: Sequence[int], progress: Progress) -> dict[int, LeftOut]:
+    starts = [taus for _, taus in fit.maxima] if fit.data.k > _SCAN_UP_TO else []
+    found = {}
+    for done, row in enumerate(rows, 1):
+        rest = fit.data.take(np.arange(fit.data.k) != row)
+        if obstacle(rest, fit.method) is None:
+            refit = Classical(rest, fit.method, starts)
+            deleted = fit.likelihood.deleted(fit.likelihood.at(refit.taus))
+            residual, variance = deleted.residual[row, 0], deleted.residual_variance[row, 0]
+            found[row] = LeftOut(
+                refit.summary(),
+                float(refit.taus[0]),
+                float(residual / math.sqrt(variance)),
+                float(log_normal(residual, 0.0, variance)),
+            )
+        progress(done, len(rows))
+    return found

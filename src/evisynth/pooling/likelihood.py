@@ -1,0 +1,171 @@
+"""The meta-analysis given its heterogeneity, where everything is normal and in closed form."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from evisynth.core.arrays import Floats, Ints
+from evisynth.core.distribution import LOG_2PI, Distribution
+from evisynth.pooling.covariance import Covariance, Runs, Solved
+from evisynth.pooling.data import Data
+
+ZERO = np.zeros(1)
+_BATCH = 200_000  # nodes × rows at a time, which bounds memory and stays in the cache
+
+
+@dataclass(frozen=True)
+class Fits:
+    """One fit for each node (axis 0) of heterogeneity."""
+
+    taus: Floats
+    cluster_taus: Floats
+    coefficients: Floats
+    covariance: Floats
+    q: Floats  # the weighted residual sum of squares
+    log_maximum: Floats  # the likelihood at the best coefficients
+    log_marginal: Floats  # with them integrated out: under flat priors, the restricted likelihood
+
+    def take(self, nodes: Any) -> "Fits":
+        return Fits(*(getattr(self, field.name)[nodes] for field in fields(self)))
+
+    @property
+    def mean(self) -> Floats:
+        return self.coefficients[:, 0]
+
+    @property
+    def mean_se(self) -> Floats:
+        return np.sqrt(self.covariance[:, 0, 0])
+
+    @property
+    def heterogeneity(self) -> Floats:
+        """The SD of a new study's true effect about the mean."""
+        return np.hypot(self.taus, self.cluster_taus)
+
+
+@dataclass(frozen=True)
+class Deleted:
+    """For each row (axis 0) and node: the fit without that row, and the row as it predicts it."""
+
+    mean: Floats
+    mean_se: Floats
+    residual: Floats
+    residual_variance: Floats
+
+
+class Likelihood:
+    """`priors` maps a column of the design to its normal prior; the others are flat."""
+
+    def __init__(self, data: Data, priors: Mapping[int, Distribution] | None = None) -> None:
+        self.data = data
+        self.priors = priors or {}
+        keys = [codes for codes in (data.sample, data.cluster) if codes is not None]
+        self._order = np.lexsort(keys) if keys else np.arange(data.k)
+        self._sorted = data.take(self._order) if keys else data
+        self._covariance = Covariance(self._sorted)
+
+        # A normal prior is one more observation of its coefficient.
+        y, design, se = self._sorted.y, self._sorted.design, self._sorted.se
+        extra = np.zeros((len(self.priors), design.shape[1] + 1))
+        self._constant = -0.5 * (data.residual_df + len(self.priors)) * LOG_2PI
+        for row, (column, prior) in zip(extra, self.priors.items(), strict=True):
+            row[[column, -1]] = 1 / prior.sd, prior.mean / prior.sd
+            self._constant -= math.log(prior.sd)
+
+        # Residuals from the common-effect fit keep the sums of squares free of cancellation.
+        whitened = np.vstack([np.column_stack([design, y]) / se[:, None], extra])
+        products = whitened.T @ whitened
+        self._origin = np.linalg.solve(products[:-1, :-1], products[:-1, -1])
+        self._columns = np.column_stack([design, y - design @ self._origin])
+        extra[:, -1] -= extra[:, :-1] @ self._origin
+        self._prior_products = extra.T @ extra
+
+        # Below `finest` the likelihood barely changes with τ, and beyond `reach` it only falls.
+        self.finest = [math.sqrt(self._covariance.own_variance.min())]
+        if clusters := self._covariance.clusters:
+            self.finest.append(
+                clusters.total(1 / self._covariance.own_variance[None]).max() ** -0.5
+            )
+        self.reach = float(2 * np.abs(self._columns[:, -1]).max() + 2 * se.min())
+
+    def on_grid(self, taus: Floats, cluster_taus: Floats = ZERO) -> Fits:
+        """At every combination, with `cluster_taus` varying fastest."""
+        step = max(1, _BATCH // max(self.data.k, len(cluster_taus) * self.data.k // 8))
+        batches = [
+            self._covariance.cross_products(taus[i : i + step], cluster_taus, self._columns)
+            for i in range(0, len(taus), step)
+        ]
+        products, log_det = map(np.concatenate, zip(*batches, strict=True))
+        products = products.reshape(-1, *self._prior_products.shape) + self._prior_products
+        information, score = products[:, :-1, :-1], products[:, :-1, -1]
+        covariance = np.linalg.inv(information)
+        shift = (covariance @ score[..., None])[..., 0]
+        q = np.maximum(products[:, -1, -1] - (shift * score).sum(axis=1), 0)
+        kernel = -0.5 * (log_det.ravel() + q)
+        return Fits(
+            taus.repeat(len(cluster_taus)),
+            cluster_taus[None].repeat(len(taus), axis=0).ravel(),
+            self._origin + shift,
+            covariance,
+            q,
+            kernel - 0.5 * self.data.k * LOG_2PI,
+            kernel - 0.5 * np.linalg.slogdet(information)[1] + self._constant,
+        )
+
+    def at(self, taus: Floats) -> Fits:
+        """At one τ, or one pair of τ and τc."""
+        return self.on_grid(*taus[:, None])
+
+    def true_effects(self, fits: Fits) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Batches of rows, with the mean and SD of each one's true effect at each node."""
+        shift = fits.coefficients - self._origin
+        for rows, solved in self._solve_in_batches(fits):
+            design = self._sorted.design[rows]
+            borrowed = design - solved.smoothed[..., :-1]
+            mean = solved.smoothed[..., -1] + (borrowed @ shift[..., None])[..., 0]
+            variance = solved.remaining_variance + ((borrowed @ fits.covariance) * borrowed).sum(-1)
+            yield self._order[rows], (mean + design @ self._origin).T, np.sqrt(variance).T
+
+    def deleted(self, fits: Fits) -> Deleted:
+        """Every leave-one-out fit, by the deletion formulas of generalised least squares."""
+        shift = fits.coefficients - self._origin
+        columns = np.empty((4, self.data.k, len(shift)))
+        for rows, solved in self._solve_in_batches(fits):
+            weighted = solved.inverse[..., :-1]
+            pull = weighted @ fits.covariance
+            precision = solved.inverse_diagonal - (pull * weighted).sum(axis=-1)
+            variance = 1 / np.maximum(precision, 1e-15 * solved.inverse_diagonal)
+            residual = (solved.inverse[..., -1] - (weighted @ shift[..., None])[..., 0]) * variance
+            mean = fits.mean[:, None] - pull[..., 0] * residual
+            mean_se = np.sqrt(fits.mean_se[:, None] ** 2 + pull[..., 0] ** 2 * variance)
+            columns[:, self._order[rows]] = mean.T, mean_se.T, residual.T, variance.T
+        return Deleted(*columns)
+
+    def draw_true_effects(
+        self, fits: Fits, coefficients: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """One joint draw for each node: a draw from the prior, moved by Matheron's rule."""
+        data, covariance = self._sorted, self._covariance
+        shape = (len(coefficients), data.k)
+
+        def shared(runs: Runs | None) -> Floats:
+            return rng.standard_normal(shape)[:, runs.of_row] if runs else np.zeros(shape)
+
+        effects = coefficients @ data.design.T + fits.taus[:, None] * rng.standard_normal(shape)
+        effects += fits.cluster_taus[:, None] * shared(covariance.clusters)
+        errors = np.sqrt(covariance.own_variance) * rng.standard_normal(shape)
+        errors += math.sqrt(covariance.rho) * data.se * shared(covariance.samples)
+        columns = np.stack([np.ones(shape), data.y - effects - errors], axis=-1)
+        effects += covariance.solve(fits.taus, fits.cluster_taus, columns).smoothed[..., 1]
+        return np.asarray(effects[:, np.argsort(self._order)])
+
+    def _solve_in_batches(self, fits: Fits) -> Iterator[tuple[slice, Solved]]:
+        starts = Runs(self._sorted.groups).starts  # a batch never splits a group
+        _, first = np.unique(starts * len(fits.taus) // _BATCH, return_index=True)
+        for start, end in itertools.pairwise([*starts[first], self.data.k]):
+            rows = slice(start, end)
+            covariance = Covariance(self._sorted.take(rows))
+            yield rows, covariance.solve(fits.taus, fits.cluster_taus, self._columns[rows])

@@ -1,0 +1,75 @@
+"""The highest point of a likelihood in one or two heterogeneity SDs.
+
+In u = asinh(τ/c) the likelihood is even, so τ = 0 is an ordinary stationary point and needs no
+constraint. It can have two maxima, so every peak of a scan is climbed.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evisynth.core.arrays import Floats
+from evisynth.core.errors import EvisynthError
+
+# The log likelihood on the grid of one array of τ for each axis, flattened.
+Surface = Callable[..., Floats]
+
+_H = 1e-4
+_STENCIL = np.array([-_H, 0, _H])
+_SCAN_STEP = {1: 0.2, 2: 0.4}
+
+
+def local_maxima(
+    surface: Surface, units: Sequence[float], reach: float, starts: Sequence[Floats] = ()
+) -> list[tuple[float, Floats]]:
+    """Each maximum's height and τ values, highest first. `starts` (τ values) replace the scan."""
+    unit = np.array(units)
+    origins = [np.maximum(np.arcsinh(taus / unit), 0.02) for taus in starts]
+    found = [_climb(surface, unit, u) for u in origins or _peaks(surface, unit, reach)]
+    return sorted(found, key=lambda maximum: -maximum[0])
+
+
+def _peaks(surface: Surface, unit: Floats, reach: float) -> list[Floats]:
+    step = _SCAN_STEP[len(unit)]
+    axes = [np.arange(step / 2, math.asinh(reach / c) + step, step) for c in unit]
+    heights = surface(*(c * np.sinh(u) for c, u in zip(unit, axes, strict=True)))
+    heights = heights.reshape(len(axes[0]), -1)
+    around = np.full(np.add(heights.shape, 2), -np.inf)
+    around[1:-1, 1:-1] = heights
+    around = np.maximum(np.maximum(around[:-2], around[1:-1]), around[2:])
+    around = np.maximum(np.maximum(around[:, :-2], around[:, 1:-1]), around[:, 2:])
+    peaks = np.argwhere(heights >= around)
+    best = peaks[np.argsort(-heights[heights >= around])[:5]]
+    return list((best[:, : len(unit)] + 0.5) * step)
+
+
+def _climb(surface: Surface, unit: Floats, u: Floats) -> tuple[float, Floats]:
+    """Newton's method on central differences, all from one batched call for each step."""
+    height, step = -math.inf, np.zeros(len(u))
+    for _ in range(300):
+        values = surface(*(unit[:, None] * np.sinh((u + step)[:, None] + _STENCIL)))
+        centre = float(values[len(values) // 2])
+        if centre < height - 1e-13 * abs(height):
+            step = step / 2
+        else:
+            u, height, step = u + step, centre, _newton_step(values)
+        if np.abs(step).max() < 1e-5:
+            u = np.abs(u + step)
+            return height, unit * np.sinh(u) * (u > 1e-4)
+    raise EvisynthError("The likelihood has no clear maximum. Use --method bayes.")
+
+
+def _newton_step(values: Floats) -> Floats:
+    """Uphill whatever the curvature, and at most 0.5 long."""
+    if len(values) == 3:
+        low, centre, high = values.tolist()
+        curvature = max(abs(low - 2 * centre + high), 1e-14)
+        return np.array([min(max(_H * (high - low) / 2 / curvature, -0.5), 0.5)])
+    f = values.reshape(3, 3)
+    gradient = np.array([f[2, 1] - f[0, 1], f[1, 2] - f[1, 0]]) / 2
+    cross = (f[2, 2] - f[2, 0] - f[0, 2] + f[0, 0]) / 4
+    hessian = [[f[2, 1] - 2 * f[1, 1] + f[0, 1], cross], [cross, f[1, 2] - 2 * f[1, 1] + f[1, 0]]]
+    curvatures, directions = np.linalg.eigh(hessian)
+    step = _H * directions @ (gradient @ directions / np.maximum(np.abs(curvatures), 1e-14))
+    return np.asarray(step / max(1, 2 * np.abs(step).max()))

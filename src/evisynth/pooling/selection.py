@@ -1,0 +1,90 @@
+"""The step selection model of Vevea and Hedges (1995), by maximum likelihood."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import log_normal
+from evisynth.core.summary import Summary, Z
+from evisynth.pooling.data import Data
+
+LEAST_STUDIES = 10
+LEAST_ON_EACH_SIDE = 3
+
+
+@dataclass(frozen=True)
+class SelectionFit:
+    direction: str  # "greater" or "less": the side on which results pass the step
+    n_significant: int
+    mean: Summary
+    tau: float
+    delta: float  # how likely any other result is to be reported, relative to those
+    log_likelihood: float
+
+
+def selection_obstacle(data: Data, direction: int) -> str | None:
+    passed = int(data.passes_step(direction).sum())
+    if data.k >= LEAST_STUDIES and min(passed, data.k - passed) >= LEAST_ON_EACH_SIDE:
+        return None
+    return (
+        f"it needs {LEAST_STUDIES} studies, with {LEAST_ON_EACH_SIDE} on each side of one-sided "
+        f"p = .025, and there are {passed} below and {data.k - passed} above"
+    )
+
+
+def fit_selection(data: Data, direction: int) -> SelectionFit | None:
+    """None where the likelihood has no proper maximum."""
+    from scipy.optimize import minimize
+
+    unit = float(np.median(data.se))
+    y, se = direction * data.y / unit, data.se / unit
+    passed = data.passes_step(direction)
+    finest = se.min()
+
+    def deviance(point: Floats) -> tuple[float, Floats]:
+        """Minus the log likelihood, and its gradient, in the mean, asinh(τ) and log δ."""
+        mean, u, log_delta = point
+        variance = se**2 + (finest * math.sinh(u)) ** 2
+        z = (mean - Z * se) / np.sqrt(variance)
+        log_failing = log_delta + log_ndtr(-z)
+        log_reported = np.logaddexp(log_ndtr(z), log_failing)
+        value = log_normal(y, mean, variance) + (1 - passed) * log_delta - log_reported
+        by_z = -math.expm1(log_delta) * np.exp(log_normal(z, 0.0, 1.0) - log_reported)
+        by_variance = ((y - mean) ** 2 / variance - 1 + by_z * z) / (2 * variance)
+        gradient = [
+            ((y - mean) / variance - by_z / np.sqrt(variance)).sum(),
+            by_variance.sum() * finest**2 * math.sinh(2 * u),
+            (1 - passed - np.exp(log_failing - log_reported)).sum(),
+        ]
+        return -float(value.sum()), -np.array(gradient)
+
+    best = min(
+        (
+            minimize(
+                deviance,
+                [np.median(y), math.asinh(share * y.std() / finest), 0.0],
+                jac=True,
+                method="L-BFGS-B",
+                bounds=[(None, None), (-40, 40), (-30, 30)],
+                options={"ftol": 1e-15, "gtol": 1e-9},
+            )
+            for share in (0.05, 0.3, 1.0, 2.0)
+        ),
+        key=lambda run: run.fun,
+    )
+    steps = 1e-5 * np.eye(3)
+    hessian = np.array([deviance(best.x + h)[1] - deviance(best.x - h)[1] for h in steps]) / 2e-5
+    if np.linalg.eigvalsh(hessian)[0] <= 0 or abs(best.x[2]) > 29:
+        return None
+    mean, u, log_delta = best.x.tolist()
+    return SelectionFit(
+        "greater" if direction > 0 else "less",
+        int(passed.sum()),
+        Summary.around(direction * mean * unit, math.sqrt(np.linalg.inv(hessian)[0, 0]) * unit),
+        float(unit * finest * math.sinh(abs(u))) * (abs(u) > 1e-4),
+        math.exp(log_delta),
+        -float(best.fun) - data.k * math.log(unit),
+    )
