@@ -1,0 +1,151 @@
+"""The chances of a study's possible results: exact given each fit, then averaged over the fits."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from evisynth.core.arrays import Floats, Ints
+from evisynth.core.distribution import Distribution
+from evisynth.evidence.rope import MEANINGS, verdicts
+from evisynth.planning.experiments import Experiments
+
+DECISIVE = "ABE"  # the verdicts that settle whether a prediction holds
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float
+    mc_error: float
+
+
+def average(values: Floats, weights: Floats, simulations: int) -> Measured:
+    mean = float(weights @ values)
+    variance = weights @ (values - mean) ** 2 / (simulations - 1) if simulations else 0.0
+    return Measured(mean, math.sqrt(variance))
+
+
+@dataclass(frozen=True)
+class Margins:
+    """Experiments as a margin around the estimate: a significance threshold or half an interval."""
+
+    weights: Floats
+    scenario: Ints
+    spread: Floats
+    margin: Floats
+    simulations: int
+
+    @staticmethod
+    def of(experiments: Experiments, margin: Floats) -> "Margins":
+        """Neighbouring fits are merged, which changes far less than the Monte Carlo error."""
+        weights, scenario, spread = experiments.weights, experiments.scenario, experiments.spread
+        if not experiments.simulations:
+            return Margins(weights, scenario, spread, margin, 0)
+        order = np.argsort(margin)
+        order = order[np.argsort(scenario[order], kind="stable")]
+        sizes = np.bincount(scenario)
+        own = scenario[order]
+        rank = (np.arange(len(order)) - (np.cumsum(sizes) - sizes)[own] + 0.5) / sizes[own]
+        bins = min(128, max(8, 4096 // len(sizes)))
+        # Narrower groups in the tails, where margins lie further apart.
+        group = own * bins + (bins * np.arccos(1 - 2 * rank) / np.pi).astype(int)
+        starts = np.flatnonzero(np.diff(group, prepend=-1))
+        counts = np.diff(starts, append=len(order))
+        square, mean = (np.add.reduceat(x[order], starts) / counts for x in (spread**2, margin))
+        return Margins(counts / len(order), own[starts], np.sqrt(square), mean, len(order))
+
+    def average(self, values: Floats) -> Measured:
+        return average(values, self.weights, self.simulations)
+
+    def chance(self, values: Floats) -> Measured:
+        measured = self.average(values)
+        return Measured(min(1.0, max(0.0, measured.value)), measured.mc_error)
+
+    def ratio(self, above: Floats, below: Floats) -> Measured:
+        total = float(self.weights @ below)
+        if total < 1e-300:
+            return Measured(math.nan, math.nan)
+        ratio = float(self.weights @ above) / total
+        return Measured(ratio, self.average(above - ratio * below).mc_error / total)
+
+    def below(self, effect: Distribution, limit: Floats) -> Floats:
+        """For each experiment, the chance of an estimate below its limit."""
+        sds = np.sqrt(self.spread[:, None] ** 2 + effect.sds**2)
+        return np.asarray(ndtr((limit[..., None] - effect.means) / sds) @ effect.weights)
+
+    def tails(self, effect: float | Floats) -> tuple[Floats, Floats]:
+        """The chances of a significant estimate of the right sign, and of the wrong one."""
+        size = np.abs(effect)[..., None]
+        return ndtr((size - self.margin) / self.spread), ndtr((-size - self.margin) / self.spread)
+
+
+def power_at(tests: Margins, effect: float) -> Measured:
+    return tests.chance(np.add(*tests.tails(effect)))
+
+
+def assurance(tests: Margins, effect: Distribution) -> Measured:
+    """The chance of a significant result in the expected direction."""
+    negative = effect if effect.mean < 0 else effect.times(-1)
+    return tests.chance(tests.below(negative, -tests.margin))
+
+
+def type_s(tests: Margins, effect: float) -> Measured:
+    right, wrong = tests.tails(effect)
+    return tests.ratio(wrong, right + wrong) if effect else Measured(math.nan, math.nan)
+
+
+def type_m(tests: Margins, effect: float) -> Measured:
+    """The mean size of a significant estimate over the true size (Gelman & Carlin 2014)."""
+    if not effect:
+        return Measured(math.nan, math.nan)
+    right, wrong = tests.tails(effect)
+    z = (tests.margin + np.array([[effect], [-effect]])) / tests.spread
+    densities = np.exp(-0.5 * np.minimum(np.abs(z), 40) ** 2).sum(axis=0) / math.sqrt(2 * math.pi)
+    sizes = tests.ratio(abs(effect) * (right - wrong) + tests.spread * densities, right + wrong)
+    return Measured(sizes.value / abs(effect), sizes.mc_error / abs(effect))
+
+
+def power_distribution(tests: Margins, effects: Floats) -> Floats:
+    """Power for each true effect (rows) under each set of SDs (columns)."""
+    starts = np.flatnonzero(np.diff(tests.scenario, prepend=-1))
+    total = np.add.reduceat(np.add(*tests.tails(effects)) * tests.weights, starts, axis=1)
+    return np.asarray(np.minimum(total / np.add.reduceat(tests.weights, starts), 1))
+
+
+def verdict_chances(
+    intervals: Margins, effect: Distribution, low: float, high: float
+) -> dict[str, Floats]:
+    """For each experiment. A verdict changes only where an interval's end meets the range's."""
+    half = intervals.margin
+    cuts = np.sort([low - half, low + half, high - half, high + half], axis=0)
+    chances = np.diff(intervals.below(effect, cuts), axis=0, prepend=0, append=1)
+    inside = np.vstack([cuts[0] - half, (cuts[1:] + cuts[:-1]) / 2, cuts[-1] + half])
+    letters = verdicts(inside - half, inside + half, low, high)
+    return {letter: (chances * (letters == letter)).sum(axis=0) for letter in sorted(MEANINGS)}
+
+
+def decisive(intervals: Margins, chances: dict[str, Floats]) -> Measured:
+    return intervals.chance(np.sum([chances[letter] for letter in DECISIVE], axis=0))
+
+
+def width_quantile(experiments: Experiments, p: float = 0.5) -> Measured:
+    """By default the median: a few fits with hardly any degrees of freedom would rule a mean."""
+    count = len(experiments.se) if experiments.simulations else math.inf
+    off = math.sqrt(p * (1 - p) / count)  # the standard error of the quantile's rank
+    lower, middle, upper = np.interp([p - off, p, p + off], *_width_curve(experiments))
+    return Measured(float(middle), float(upper - lower) / 2)
+
+
+def chance_within(experiments: Experiments, width: float) -> Measured:
+    """The chance of an interval no wider than this."""
+    shares, widths = _width_curve(experiments)
+    share = float(np.interp(width, widths, shares, left=0, right=1))
+    count = len(experiments.se) if experiments.simulations else math.inf
+    return Measured(share, math.sqrt(share * (1 - share) / count))
+
+
+def _width_curve(experiments: Experiments) -> tuple[Floats, Floats]:
+    order = np.argsort(experiments.half_width)
+    weights = experiments.weights[order]
+    return np.cumsum(weights) - weights / 2, 2 * experiments.half_width[order]

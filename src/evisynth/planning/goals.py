@@ -1,0 +1,101 @@
+"""Targets for a plan, and the search for a design that meets one."""
+
+from dataclasses import dataclass, field, replace
+
+from evisynth.planning import chances
+from evisynth.planning.batches import Engine
+from evisynth.planning.bayes import Comparison, bayes_outcomes
+from evisynth.planning.chances import Margins, Measured
+from evisynth.planning.experiments import run_experiments
+from evisynth.planning.outcome import Expectation
+from evisynth.planning.search import Costs, cheapest, smallest
+from evisynth.planning.study import MOST, Study
+
+TARGETS = ("power", "assurance", "width", "verdict", "bf")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    value: float  # a chance; a width on the effect's scale; or a Bayes factor
+    chance: float | None = None  # with which the width or the Bayes factor is to be reached
+    in_ms: float | None = None  # a width in log-ms, as ms
+
+    def surplus(self, achieved: float) -> float:
+        if self.name == "width":
+            return self.value / achieved - 1
+        return achieved - (self.value if self.chance is None else self.chance)
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Measures designs against a target, remembering each answer."""
+
+    study: Study
+    expected: Expectation
+    target: Target
+    engine: Engine
+    comparison: Comparison | None = None
+    _known: dict[tuple[int, int], Measured] = field(default_factory=dict, init=False)
+
+    def measure(self, subjects: int, items: int) -> Measured:
+        if (subjects, items) not in self._known:
+            self._known[subjects, items] = self._measure(subjects, items)
+        return self._known[subjects, items]
+
+    def _measure(self, subjects: int, items: int) -> Measured:
+        effect, target, study = self.expected.effect, self.target, self.study
+        if target.name == "bf" and self.comparison:
+            first = replace(self.comparison, alternatives=self.comparison.alternatives[:1])
+            real = bayes_outcomes(study, (subjects, items), effect, first, self.engine)[0].if_real
+            return Measured(real.strong, real.mc_errors["strong"])
+        experiments = run_experiments(study, subjects, items, self.engine)
+        if target.name == "width" and target.chance:
+            return chances.width_quantile(experiments, target.chance)
+        if target.name == "verdict" and self.expected.predicted:
+            intervals = Margins.of(experiments, experiments.half_width)
+            each = chances.verdict_chances(intervals, effect, *self.expected.predicted)
+            return chances.decisive(intervals, each)
+        tests = Margins.of(experiments, experiments.threshold)
+        if target.name == "assurance":
+            return chances.assurance(tests, effect)
+        return chances.power_at(tests, effect.mean)
+
+    def surplus(self, subjects: int, items: int) -> float:
+        return self.target.surplus(self.measure(subjects, items).value)
+
+    def by_formula(self) -> "Planner":
+        return replace(self, engine=Engine(self.engine.seed, formula=True))
+
+    def balanced(self) -> "Planner":
+        """The same problem without trial-by-trial simulation, which huge designs rule out."""
+        study = self.study.as_balanced(MOST)
+        return self if self.study.stand_in else replace(self, study=study)
+
+    def ceiling(self, subjects: int | None, items: int | None) -> Measured:
+        """With any number of whichever is not given."""
+        return self.balanced().measure(subjects or MOST, items or MOST)
+
+    def solve(self, subjects: int | None, items: int | None) -> int | None:
+        """The fewest of whichever is not given; None if no number is enough."""
+        if self.target.surplus(self.ceiling(subjects, items).value) < 0:
+            return None
+        step = self.study.layout.sets if subjects else self.study.subject_step
+        guess = 32
+        if not self.engine.formula:
+            exact = self.study.stand_in or self.study.balanced(subjects or step, items or step)
+            guide = self.by_formula() if exact or self.target.name == "bf" else self.balanced()
+            guess = guide.solve(subjects, items) or guess
+        least = 0 if subjects else self.study.fewest_subjects
+        return smallest(
+            lambda size: self.surplus(subjects or size, items or size), step, guess, least
+        )
+
+    def cheapest_items(self, costs: Costs) -> int | None:
+        """Slow simulations are left to the final search for the subjects."""
+        guide = self.by_formula() if self.target.name == "bf" else self.balanced()
+        fewest = self.balanced().solve(MOST, None)
+        if fewest is None:
+            return None
+        steps = self.study.subject_step, self.study.layout.sets
+        return cheapest(guide.surplus, costs, steps, max(fewest, guide.solve(MOST, None) or 0))[1]

@@ -1,0 +1,150 @@
+"""Everything that is reported about one design."""
+
+import functools
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import stdtrit
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import Distribution
+from evisynth.core.plain import NOT_IN_JSON
+from evisynth.core.scale import to_ms
+from evisynth.core.summary import TAILS, Summary
+from evisynth.planning import chances
+from evisynth.planning.bayes import BayesOutcome
+from evisynth.planning.chances import Margins
+from evisynth.planning.experiments import Experiments
+
+_EFFECTS = 200  # equally likely effects, over which power has its distribution
+_EXAMPLES = 50
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What is expected of the effect, and the range that a model predicts for it."""
+
+    effect: Distribution
+    predicted: tuple[float, float] | None = None
+    baseline: float | None = None  # of an effect in log-ms
+
+    @functools.cached_property
+    def summary(self) -> Summary:
+        return self.effect.summary()
+
+    @functools.cached_property
+    def quantiles(self) -> Floats:
+        count = 1 if self.effect.is_point else _EFFECTS
+        return self.effect.quantile((np.arange(count) + 0.5) / count)
+
+    def width_in_ms(self, width: float) -> float | None:
+        """Of an interval centred on the effect."""
+        if self.baseline is None:
+            return None
+        lower, upper = (to_ms(self.effect.mean + end * width, self.baseline) for end in (-0.5, 0.5))
+        return upper - lower
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A few of the simulated results at the central effect, for a picture."""
+
+    estimates: Floats
+    half_widths: Floats
+    thresholds: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    subjects: int
+    items: int | None
+    power: float  # two-sided, at the central effect
+    mc_error: float
+    power_interval: tuple[float, float]  # 95%, for the Monte Carlo error alone
+    power_at_lower: float  # at the limits of the effect's 95% interval
+    power_at_upper: float
+    power_distribution: Summary  # over the uncertainty in the effect and the SDs
+    assurance: float
+    type_m: float
+    type_s: float
+    type_i: float
+    se: float  # the median
+    width: float  # the median, of the 95% interval
+    width_in_ms: float | None
+    narrow_enough: float | None = None  # the chance of an interval no wider than the prediction
+    verdicts: Mapping[str, float] | None
+    decisive: float | None = None
+    bayes_factors: tuple[BayesOutcome, ...] | None
+    mc_errors: Mapping[str, float]
+    method: str
+    simulations: int
+    failed: int
+    singular: int
+    powers: Floats = field(metadata=NOT_IN_JSON, compare=False)  # equally likely values of power
+    examples: Examples = field(metadata=NOT_IN_JSON, compare=False)
+
+
+def _examples(experiments: Experiments, effect: float, seed: int) -> Examples:
+    rng = np.random.default_rng(seed)
+    chosen = rng.choice(len(experiments.se), _EXAMPLES, p=experiments.weights)
+    estimates = rng.normal(effect, experiments.spread[chosen])
+    return Examples(estimates, experiments.half_width[chosen], experiments.threshold[chosen])
+
+
+def _interval(power: chances.Measured, simulations: int) -> tuple[float, float]:
+    """On the log-odds scale, so that a handful of simulations never yields a certainty."""
+    if not simulations or not 0 < power.value < 1:
+        return power.value, power.value
+    odds = power.value / (1 - power.value)
+    reach = stdtrit(simulations - 1, TAILS[1]) * power.mc_error / (power.value * (1 - power.value))
+    factor = math.exp(min(reach, 30))
+    return odds / (odds + factor), odds / (odds + 1 / factor)
+
+
+def describe(
+    experiments: Experiments, expected: Expectation, subjects: int, items: int | None, seed: int
+) -> Outcome:
+    effect, summary = expected.effect, expected.summary
+    tests = Margins.of(experiments, experiments.threshold)
+    measures = {
+        "power": chances.power_at(tests, effect.mean),
+        "power_at_lower": chances.power_at(tests, summary.lower),
+        "power_at_upper": chances.power_at(tests, summary.upper),
+        "assurance": chances.assurance(tests, effect),
+        "type_m": chances.type_m(tests, effect.mean),
+        "type_s": chances.type_s(tests, effect.mean),
+        "type_i": chances.power_at(tests, 0.0),
+        "width": chances.width_quantile(experiments),
+    }
+    verdicts = {}
+    if expected.predicted is not None:
+        low, high = expected.predicted
+        intervals = Margins.of(experiments, experiments.half_width)
+        each = chances.verdict_chances(intervals, effect, low, high)
+        verdicts = {letter: intervals.chance(values) for letter, values in each.items()}
+        measures["decisive"] = chances.decisive(intervals, each)
+        measures["narrow_enough"] = chances.chance_within(experiments, high - low)
+    powers = chances.power_distribution(tests, expected.quantiles).ravel()
+    limits = np.quantile(powers, TAILS, method="hazen").tolist()
+    se = np.quantile(experiments.se, 0.5, weights=experiments.weights, method="inverted_cdf")
+    return Outcome(
+        subjects=subjects,
+        items=items,
+        mc_error=measures["power"].mc_error,
+        power_interval=_interval(measures["power"], tests.simulations),
+        power_distribution=Summary(float(powers.mean()), float(powers.std()), *limits),
+        se=float(se),
+        width_in_ms=expected.width_in_ms(measures["width"].value),
+        verdicts={letter: chance.value for letter, chance in verdicts.items()} or None,
+        bayes_factors=None,
+        mc_errors={name: each.mc_error for name, each in (measures | verdicts).items()},
+        method=experiments.method,
+        simulations=experiments.simulations,
+        failed=experiments.failed,
+        singular=experiments.singular,
+        powers=np.quantile(powers, (np.arange(_EFFECTS) + 0.5) / _EFFECTS, method="hazen"),
+        examples=_examples(experiments, effect.mean, seed),
+        **{name: measured.value for name, measured in measures.items()},
+    )

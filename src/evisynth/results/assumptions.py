@@ -1,0 +1,137 @@
+"""What a design analysis assumed, in a table's words and in a preregistration's."""
+
+from dataclasses import dataclass
+
+from evisynth.core.components import VarianceComponents
+from evisynth.core.summary import Summary
+from evisynth.planning.study import MIXED, PAIRED
+from evisynth.render.blocks import Cell, Quantities
+from evisynth.render.numbers import interval, number, percent, span
+
+_FACTORIAL_EFFECTS: dict[tuple[float, ...], str] = {
+    (0.5, 0.5, -0.5, -0.5): "the main effect of factor A",
+    (0.5, -0.5, 0.5, -0.5): "the main effect of factor B",
+    (1, -1, -1, 1): "the interaction (a difference of differences)",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumptions:
+    effect: Summary
+    effect_in_ms: Summary | None
+    effect_origin: str
+    optimistic: bool  # the effect is one study's own estimate
+    scale: str | None
+    baseline: float | None
+    predicted_range: tuple[float, float] | None
+    design: str
+    conditions: str
+    contrast: tuple[float, ...]
+    between: str | None
+    lists: tuple[float, ...] | None
+    missing: float
+    sd: VarianceComponents | float  # where they vary, their root mean square
+    sd_origin: str
+    sd_varies: bool
+    correlated: bool
+    alpha: float | None  # None for the rule |t| > 2
+    engine: str
+    seed: int
+
+    @property
+    def uncertain(self) -> bool:
+        return self.effect.sd > 0 or self.sd_varies
+
+    def effect_text(self) -> str:
+        def shown(summary: Summary, unit: str) -> str:
+            if self.effect.sd:
+                return interval(summary, unit).text
+            return f"{number(summary.estimate)} {unit}".strip()
+
+        text = shown(self.effect, self.scale or "")
+        if self.effect_in_ms is None:
+            return text
+        return f"{text}, or {shown(self.effect_in_ms, 'ms')} at {number(self.baseline)} ms"
+
+    def width_text(self, width: float, in_ms: float | None) -> str:
+        text = f"{number(width)} {self.scale or ''}".strip()
+        return text if in_ms is None else f"{number(in_ms)} ms ({text})"
+
+    def design_text(self) -> str:
+        if self.design != MIXED:
+            kind = "two conditions within subjects" if self.design == PAIRED else "two groups"
+        elif self.between:
+            factor = "a 2×2 design with factor A" if self.conditions == "2x2" else "two conditions"
+            kind = f"{factor} between {self.between}"
+        else:
+            size = "2×2" if self.conditions == "2x2" else f"{self.conditions}-condition"
+            kind = f"{'an' if size[0] == '8' else 'a'} {size} Latin square"
+        parts = [kind]
+        if self.conditions != "2" or self.contrast != (1, -1):
+            weights = ", ".join(f"{weight:zg}" for weight in self.contrast)
+            named = _FACTORIAL_EFFECTS.get(self.contrast) if self.conditions == "2x2" else None
+            parts.append(f"testing {named or f'the contrast ({weights})'}")
+        if self.lists:
+            parts.append(f"with subjects shared {':'.join(f'{share:g}' for share in self.lists)}")
+        if self.missing:
+            parts.append(f"with {100 * self.missing:g}% of trials missing at random")
+        return ", ".join(parts)
+
+    def sd_text(self) -> str:
+        sd = self.sd
+        if not isinstance(sd, VarianceComponents):
+            of = "of the differences" if self.design == PAIRED else "within each group"
+            return f"{sd:g} {of}"
+        named = {
+            "subject": sd.subject,
+            "subject slope": sd.subject_slope,
+            "item": sd.item,
+            "item slope": sd.item_slope,
+            "residual": sd.residual,
+        }
+        correlations = {"subject": sd.subject_correlation, "item": sd.item_correlation}
+        named |= {f"{name} correlation": value for name, value in correlations.items() if value}
+        text = ", ".join(f"{name} {number(value) if value else 0}" for name, value in named.items())
+        return f"on average {text}" if self.sd_varies else text
+
+    def analysis_text(self) -> str:
+        rule = "the rule |t| > 2"
+        if self.alpha is not None:
+            kind = (
+                "z"
+                if self.engine == "formula"
+                else "Satterthwaite t"
+                if self.design == MIXED
+                else "t"
+            )
+            rule = f"a two-sided {kind} test at {self.alpha:g}"
+        if self.design != MIXED:
+            return rule
+        slopes = "maximal" if self.correlated else "uncorrelated"
+        return f"a linear mixed model with {slopes} random intercepts and slopes, and {rule}"
+
+    def method_text(self, simulations: int) -> str:
+        if self.engine == "formula":
+            return "the known-variance formula, which is optimistic"
+        if self.engine == "exact":
+            return "exact calculation for the t-test"
+        count = f"{simulations:,} " if simulations else ""
+        return f"simulating and refitting {count}experiments for each design (seed {self.seed})"
+
+    def view(self, simulations: int) -> Quantities:
+        rows: list[tuple[str, Cell]] = [
+            ("Effect", f"{self.effect_text()} ({self.effect_origin})"),
+            ("Design", self.design_text()),
+            ("SDs", f"{self.sd_text()} ({self.sd_origin})"),
+            ("Analysis", self.analysis_text()),
+            ("Method", self.method_text(simulations)),
+        ]
+        if self.predicted_range:
+            rows.insert(1, ("Prediction", f"{span(*self.predicted_range)} {self.scale or ''}"))
+        return Quantities(rows)
+
+
+def with_error(share: float, mc_error: float | None) -> str:
+    """A chance, with its Monte Carlo error if it has one."""
+    text = percent(share, 1).text
+    return f"{text} (Monte Carlo error {percent(mc_error, 1)})" if mc_error else text
