@@ -120,7 +120,7 @@ class Setting:
             f"Here each subject reads every item in one of the two conditions. The SEs of "
             f"{counted(len(fewer), 'stored study', 'stored studies')} imply far fewer trials per "
             f"subject than items (about {statistics.median(fewer):.0%}), as when the two "
-            "conditions are part of a larger design. If yours are too, give --conditions."
+            "conditions are part of a larger design. If yours are too, give, say, --conditions 4."
         ]
 
     def provenance(self, command: str, **own: object) -> Provenance:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from evisynth.core.progress import Progress, silent
 # Simulates the experiments with these numbers, and returns a column for each.
 Task = Callable[[Ints, np.random.Generator], Floats]
 
-_WORTH_WORKERS = 3.0  # seconds of work; starting them takes about one
+_WORTH_WORKERS = 1.0  # seconds of work; starting them takes about half of that, once
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Engine:
     simulations: int | None = None  # None leaves the number to each method
     jobs: int | None = None
     scheduler: str | None = None
-    progress: Progress = silent
+    progress: Progress = field(default=silent, compare=False)
 
 
 def run_batches(task: Task, total: int, batch: int, engine: Engine) -> Floats:

@@ -18,7 +18,7 @@ from evisynth.planning.batches import Engine, run_batches
 from evisynth.planning.reml import solve
 from evisynth.planning.satterthwaite import satterthwaite
 from evisynth.planning.strata import Strata, make_strata
-from evisynth.planning.study import MIXED, Study
+from evisynth.planning.study import MIXED, MOST, Study
 
 FORMULA, EXACT, STATISTICS, ROWS = "formula", "exact", "statistics", "rows"
 MOST_TRIALS = 500_000  # in an experiment that is simulated trial by trial
@@ -100,18 +100,25 @@ def simulate_statistics(
     return np.array([spread, np.sqrt(solution.variance * unit), df, solution.singular])
 
 
+def is_quick(study: Study) -> bool:
+    """Whether a balanced experiment is refitted in a few microseconds."""
+    if study.layout.conditions == 2:
+        return True
+    strata = make_strata(study.layout, MOST, MOST)
+    return not study.correlated and strata.uncorrelated() is not strata
+
+
 def _from_statistics(study: Study, subjects: int, items: int, engine: Engine) -> Experiments:
-    strata = make_strata(study.layout, subjects, items)
-    entries = max(len(part.loadings) for part in strata.parts)
-    quick = entries <= 4 or not (study.correlated or strata.uncorrelated() is strata)
+    strata, quick = make_strata(study.layout, subjects, items), is_quick(study)
     # Batches are as large as keeps the information matrices within some tens of MB.
-    batch = min(5000, max(25, 1_500_000 // (entries if quick else 3 * entries) // entries))
+    batch = 5000 if quick else 16_000 // max(len(part.loadings) for part in strata.parts)
     truth = strata.truth(study.layout, study.sds)
     task = functools.partial(simulate_statistics, strata, truth, study.correlated)
     total = engine.simulations or max(5000 if quick else 1000, len(study.sds))
     return _collected(study, STATISTICS, run_batches(task, total, batch, engine))
 
 
+@functools.lru_cache(maxsize=8)  # a search ends by describing a design that it has measured
 def _from_rows(study: Study, subjects: int, items: int, engine: Engine) -> Experiments:
     from evisynth.planning.rows import simulate_rows  # SciPy's LAPACK is slow to load
 
@@ -122,7 +129,7 @@ def _from_rows(study: Study, subjects: int, items: int, engine: Engine) -> Exper
             "or --lists, or use --engine formula."
         )
     task = functools.partial(simulate_rows, study, subjects, items)
-    return _collected(study, ROWS, run_batches(task, engine.simulations or 500, 25, engine))
+    return _collected(study, ROWS, run_batches(task, engine.simulations or 400, 20, engine))
 
 
 def check_failures(succeeded: int, total: int) -> None:

@@ -1,5 +1,6 @@
 """Targets for a plan, and the search for a design that meets one."""
 
+import functools
 from dataclasses import dataclass, field, replace
 
 from evisynth.planning import chances
@@ -64,9 +65,11 @@ class Planner:
     def surplus(self, subjects: int, items: int) -> float:
         return self.target.surplus(self.measure(subjects, items).value)
 
+    @functools.cached_property
     def by_formula(self) -> "Planner":
         return replace(self, engine=Engine(self.engine.seed, formula=True))
 
+    @functools.cached_property
     def balanced(self) -> "Planner":
         """The same problem without trial-by-trial simulation, which huge designs rule out."""
         study = self.study.as_balanced(MOST)
@@ -74,27 +77,30 @@ class Planner:
 
     def ceiling(self, subjects: int | None, items: int | None) -> Measured:
         """With any number of whichever is not given."""
-        return self.balanced().measure(subjects or MOST, items or MOST)
+        return self.balanced.measure(subjects or MOST, items or MOST)
 
     def solve(self, subjects: int | None, items: int | None) -> int | None:
         """The fewest of whichever is not given; None if no number is enough."""
         if self.target.surplus(self.ceiling(subjects, items).value) < 0:
             return None
         step = self.study.layout.sets if subjects else self.study.subject_step
-        guess = 32
-        if not self.engine.formula:
-            exact = self.study.stand_in or self.study.balanced(subjects or step, items or step)
-            guide = self.by_formula() if exact or self.target.name == "bf" else self.balanced()
-            guess = guide.solve(subjects, items) or guess
+        if self.engine.formula:
+            guess, stride = None, 2.0
+        elif self.target.name == "bf" or self.study.balanced(subjects or step, items or step):
+            guess, stride = self.by_formula.solve(subjects, items), 1.12
+        else:
+            guess, stride = self.balanced.solve(subjects, items), 1.02
+
+        def surplus(size: int) -> float:
+            return self.surplus(subjects or size, items or size)
+
         least = 0 if subjects else self.study.fewest_subjects
-        return smallest(
-            lambda size: self.surplus(subjects or size, items or size), step, guess, least
-        )
+        return smallest(surplus, step, guess or 32, least, stride=stride)
 
     def cheapest_items(self, costs: Costs) -> int | None:
         """Slow simulations are left to the final search for the subjects."""
-        guide = self.by_formula() if self.target.name == "bf" else self.balanced()
-        fewest = self.balanced().solve(MOST, None)
+        guide = self.by_formula if self.target.name == "bf" else self.balanced
+        fewest = self.balanced.solve(MOST, None)
         if fewest is None:
             return None
         steps = self.study.subject_step, self.study.layout.sets

@@ -41,16 +41,15 @@ def _along_variances(solution: Solution) -> tuple[Floats, Floats, NDArray[np.boo
 
 
 def _directions(factor: Factor, residual: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """The directions (batch × entries × directions), their own curvature, and which are free."""
-    size, count = factor.mean_squares.shape
-    variances = factor.mean_squares - residual
+    """The directions (batch × directions × entries), their own curvature, and which are free."""
+    size, variances = len(factor.mean_squares), factor.mean_squares - residual
     if factor.vectors is None:
         i = j = np.arange(size)
-        vectors = np.broadcast_to(Full.identity(size), (size, size, count))
+        vectors = Full.identity(size)
     else:
         (i, j), vectors = np.triu_indices(size), factor.vectors
-    outer = np.einsum("apn,bpn->nabp", vectors[:, i], vectors[:, j])
-    directions = (outer + outer.swapaxes(1, 2)).reshape(count, size * size, -1)
+    outer = np.einsum("apn,bpn->npab", vectors[:, i], vectors[:, j])
+    directions = (outer + outer.mT).reshape(-1, len(i), size * size)
     # Turning an eigenvector towards a singular one adds a variance of second order there, where
     # the criterion has a slope.
     larger, smaller = np.maximum(variances[i], variances[j]), np.minimum(variances[i], variances[j])
@@ -62,18 +61,24 @@ def _along_eigenvectors(solution: Solution) -> tuple[Floats, Floats, NDArray[np.
     strata, parameters = solution.strata, solution.parameters
     count = parameters.shape[1]
     pieces = [_directions(factor, parameters[-1]) for factor in solution.factors]
-    pieces.append((np.ones((count, 1, 1)), np.zeros((1, count)), np.ones((1, count), dtype=bool)))
+    pieces.append((np.ones((1, 1, 1)), np.zeros((1, count)), np.ones((1, count), dtype=bool)))
     blocks, bends, frees = zip(*pieces, strict=True)
     bend = np.vstack(bends)
-    directions, row, column = np.zeros((count, len(parameters), len(bend))), 0, 0
+    directions, row, column = np.zeros((len(blocks[0]), len(bend), len(parameters))), 0, 0
     for block in blocks:
         directions[:, row : row + block.shape[1], column : column + block.shape[2]] = block
         row, column = row + block.shape[1], column + block.shape[2]
+    flat = directions.reshape(-1, len(parameters))
     hessian = bend.T[:, None] * np.eye(len(bend))
     for part, scatter in zip(strata.parts, solution.scatters, strict=True):
+        # For changes D and E in a stratum's covariance, the information is tr(D W E R).
         weight = Full.inverse(Full.shaped(part.loadings @ parameters))
         curvature = 2 * Full.sandwich(weight, scatter) - part.df * weight
-        kronecker = np.einsum("acn,bdn->nabcd", weight, curvature, order="C")
-        moves = part.loadings @ directions
-        hessian += moves.mT @ (kronecker.reshape(count, len(part.loadings), -1) @ moves)
-    return np.moveaxis(hessian, 0, -1).copy(), (strata.variance @ directions).T, np.vstack(frees)
+        size = len(weight)
+        moves = (flat @ part.loadings.T).reshape(len(directions), -1, size)
+        left, right = (
+            (moves @ np.moveaxis(matrix, -1, 0).copy()).reshape(count, -1, size, size)
+            for matrix in (weight, curvature)
+        )
+        hessian += left.reshape(count, -1, size**2) @ right.mT.reshape(count, -1, size**2).mT
+    return np.moveaxis(hessian, 0, -1).copy(), (directions @ strata.variance).T, np.vstack(frees)

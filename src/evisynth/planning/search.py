@@ -14,11 +14,19 @@ _CLOSE_ENOUGH = 0.002  # a saving that is not worth searching for, as a share of
 
 
 def smallest(
-    surplus: Callable[[int], float], step: int, guess: int, least: int = 0, most: int = MOST
+    surplus: Callable[[int], float],
+    step: int,
+    guess: int,
+    least: int = 0,
+    most: int = MOST,
+    stride: float = 1.12,
 ) -> int:
-    """The smallest multiple of `step` with a surplus of 0 or more; `most` is known to have one."""
+    """The smallest multiple of `step` with a surplus of 0 or more; `most` is known to have one.
+
+    `stride` is the factor by which the guess is likely to be off.
+    """
     low, high = max(2, least // step) - 1, most // step  # the answer is in (low, high]
-    at_low, at_high, stride, previous = math.nan, math.nan, 1.12, math.inf
+    at_low, at_high, previous = math.nan, math.nan, math.inf
     trial = guess // step
     while high - low > 1:
         trial = min(max(trial, low + 1), high - 1)

@@ -38,8 +38,10 @@ class Study:
         return self.subject_step * max(2, math.ceil(1 / rarest / self.subject_step))
 
     def balanced(self, subjects: int, items: int) -> bool:
+        if self.stand_in or self.design != MIXED:
+            return True
         whole = subjects % self.layout.lists == 0 and items % self.layout.sets == 0
-        return self.stand_in or (whole and not self.missing and self.shares is None)
+        return whole and not self.missing and self.shares is None
 
     def as_balanced(self, subjects: int) -> "Study":
         """A balanced stand-in, in which missing trials and uneven lists only add residual noise."""

@@ -107,32 +107,30 @@ def _precision(assumed: Assumptions, design: Outcome) -> dict[str, Cell]:
     return cells
 
 
-def evidence_table(designs: Sequence[Outcome]) -> Table:
-    pairs = [(design, each) for design in designs for each in design.bayes_factors or ()]
+def _evidence_table(designs: Sequence[Outcome]) -> Table:
+    rows = [
+        (design, each, truth, evidence)
+        for design in designs
+        for each in design.bayes_factors or ()
+        for truth, evidence in (("real", each.if_real), ("null", each.if_null))
+    ]
     cells: list[dict[str, Cell]] = [
-        {"Prior": each.prior}
-        | {
-            f"{truth}: {name}" if name == "strong" else f"{name} ({truth.lower()})": percent(share)
-            for truth, evidence in (("Real", each.if_real), ("Null", each.if_null))
-            for name, share in (
-                ("strong", evidence.strong),
-                ("unclear", evidence.inconclusive),
-                ("wrong", evidence.misleading),
-            )
+        {
+            "Prior": each.prior,
+            "Effect is": truth,
+            "Strong": percent(evidence.strong),
+            "Inconclusive": percent(evidence.inconclusive),
+            "Misleading": percent(evidence.misleading),
+            "MC error": percent(max(evidence.mc_errors.values()), 1),
         }
-        for _, each in pairs
+        for _, each, truth, evidence in rows
     ]
-    first = pairs[0][1]
-    errors = [
-        e for _, b in pairs for side in (b.if_real, b.if_null) for e in side.mc_errors.values()
-    ]
+    first = rows[0][1]
     caption = (
-        f"Chance of a Bayes factor beyond {first.threshold:g} for the truth (strong), for the "
-        f"other side (wrong) or for neither (unclear), if the effect is real and if it is "
-        f"null ({first.null}). {first.simulations:,} experiments; Monte Carlo error up to "
-        f"{percent(max(errors), 1)}"
+        f"Evidence against a null of {first.null}: strong is a Bayes factor of {first.threshold:g} "
+        f"or more for the truth ({first.simulations:,} experiments)"
     )
-    return _table(caption, [design for design, _ in pairs], cells)
+    return _table(caption, [row[0] for row in rows], cells)
 
 
 def tables(assumed: Assumptions, designs: Sequence[Outcome]) -> list[Block]:
@@ -153,7 +151,7 @@ def tables(assumed: Assumptions, designs: Sequence[Outcome]) -> list[Block]:
             size = size_text(design.subjects, design.items)
             blocks.append(Text(f"For {size}, the simulations only place power within {limits}."))
     if any(design.bayes_factors for design in designs):
-        blocks.append(evidence_table(designs))
+        blocks.append(_evidence_table(designs))
     return blocks
 
 
