@@ -39,8 +39,8 @@ class Evaluation:
 
         # Eliminate the first factor: M = W'V⁻¹W under its random effects alone.
         covariances = products.first_covariances(factor)
-        self._weights = np.linalg.inv(covariances)
-        self._weighted = self._weights @ products.projected
+        self.level_weights = np.linalg.inv(covariances)
+        self._weighted = self.level_weights @ products.projected
         flat = products.projected.reshape(-1, width)
         self._reduced = products.remainder + flat.T @ self._weighted.reshape(-1, width)
 
@@ -67,7 +67,7 @@ class Evaluation:
         # Z'PZ = D − FF', where D is Z'V⁻¹Z under the first factor alone.
         basis = products.through_second(self.factor[q:, q:], lapack.dtrtri(self.upper)[0])
         turned = products.roots.swapaxes(1, 2)
-        own = turned @ self._weights @ products.roots
+        own = turned @ self.level_weights @ products.roots
         across = (turned @ self._weighted).reshape(n * q, width)
         f_first, f_second = across @ basis, self._reduced[:dense] @ basis
 

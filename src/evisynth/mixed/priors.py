@@ -27,6 +27,15 @@ class Priors:
         return Priors(Distribution.normal(mean, 1.2 * sd), Distribution.normal(0, sd / 5), sd, sd)
 
 
+def partial_correlations(blocks: tuple[int, ...], lkj: float) -> list[tuple[int, int, float]]:
+    """Each one's row, column and shape: under LKJ they are independent and beta on (−1, 1)."""
+    return [
+        (row, column, lkj + (end - column - 2) / 2)
+        for start, end in itertools.pairwise(itertools.accumulate(blocks, initial=0))
+        for column, row in itertools.combinations(range(start, end), 2)
+    ]
+
+
 @dataclass(frozen=True)
 class Variances:
     """Draws of the variance parameters, along the first axis."""
@@ -55,26 +64,39 @@ class VarianceSpace:
 
     def point(self, sds: Floats) -> Floats:
         """The point with these SDs (the residual's last) and no correlation."""
-        return np.pad(-ndtri_exp(-sds / self.typical), (0, self.size - len(sds)))
+        return self.points(sds, np.zeros(self.size - len(sds)))
+
+    def points(self, sds: Floats, partial: Floats) -> Floats:
+        """The points with these SDs and partial correlations."""
+        angles = np.arctanh(partial.clip(-1 + 1e-12, 1 - 1e-12))
+        return np.concatenate([-ndtri_exp(-sds / self.typical), angles], axis=-1)
+
+    @property
+    def _scales(self) -> Floats:
+        return np.array([self.priors.sd] * sum(self.blocks) + [self.priors.residual])
+
+    def prior_points(self, count: int, rng: np.random.Generator) -> Floats:
+        """Draws from the prior."""
+        sds = np.abs(rng.normal(0, self._scales, (count, len(self.typical))))
+        shapes = [shape for _, _, shape in partial_correlations(self.blocks, self.priors.lkj)]
+        partial = 2 * rng.beta(shapes, shapes, (count, len(shapes))) - 1
+        return self.points(sds, partial)
 
     def at(self, points: Floats) -> Variances:
         terms = len(self.typical) - 1
         z = points[:, : terms + 1]
         log_tail = log_ndtr(-z)
         sds = -self.typical * log_tail
-        scales = np.array([self.priors.sd] * terms + [self.priors.residual])
+        scales = self._scales
         half_normal = np.log(2 / scales) - 0.5 * (np.square(sds / scales) + LOG_2PI)
         jacobian = np.log(self.typical) - 0.5 * (z * z + LOG_2PI) - log_tail
         log_prior = (half_normal + jacobian).sum(axis=1)
 
-        # Under LKJ the partial correlations are independent, and beta-distributed on (−1, 1).
         factors = np.tile(np.eye(terms), (len(points), 1, 1))
-        angles = iter(points[:, terms + 1 :].T)
-        for start, end in itertools.pairwise(itertools.accumulate(self.blocks, initial=0)):
-            for column, row in itertools.combinations(range(start, end), 2):
-                angle, shape = next(angles), self.priors.lkj + (end - column - 2) / 2
-                log_sech = math.log(2) - np.logaddexp(angle, -angle)
-                log_prior += 2 * shape * log_sech - betaln(shape, 0.5)
-                factors[:, row, column] = factors[:, row, row] * np.tanh(angle)
-                factors[:, row, row] *= np.exp(log_sech)
+        pairs = partial_correlations(self.blocks, self.priors.lkj)
+        for angle, (row, column, shape) in zip(points[:, terms + 1 :].T, pairs, strict=True):
+            log_sech = math.log(2) - np.logaddexp(angle, -angle)
+            log_prior += 2 * shape * log_sech - betaln(shape, 0.5)
+            factors[:, row, column] = factors[:, row, row] * np.tanh(angle)
+            factors[:, row, row] *= np.exp(log_sech)
         return Variances(sds[:, :-1], sds[:, -1], factors * sds[:, :-1, None], log_prior)

@@ -114,6 +114,11 @@ class Products:
         """The number of the second factor's random effects."""
         return math.prod(self.second_shape)
 
+    def standardised(self, factors: Floats) -> Floats:
+        """Covariance factors for the given columns, in the groupings' order, as factors here."""
+        order = np.roll(np.arange(len(self.random_scale)), self.spans[0].start)
+        return np.asarray(np.linalg.inv(self.random_scale) @ factors[..., order[:, None], order])
+
     def first_covariances(self, factor: Floats) -> Floats:
         """I + RΣR' for each level of the first factor, where Σ = factor @ factor'."""
         q = self.roots.shape[1]

@@ -45,7 +45,7 @@ class Weights:
 
         ArviZ gives the same number, but takes longer to import than a whole analysis takes.
         """
-        count = math.ceil(min(len(self.logs) / 5, 3 * math.sqrt(len(self.logs))))
+        count = int(min(len(self.logs) / 5, 3 * math.sqrt(len(self.logs))))
         largest = np.sort(self.shares)[-count - 1 :]
         excess = largest[1:] - largest[0]
         quartile = excess[int(count / 4 + 0.5) - 1]

@@ -1,0 +1,376 @@
+"""The `fit` command."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from evisynth.api import fit_findings as findings
+from evisynth.api import fit_priors, fit_store
+from evisynth.api.fit_model import Model, described, focus_of, no_focus, read_model
+from evisynth.api.fit_priors import Hypothesis, PriorOptions
+from evisynth.api.options import (
+    DEFAULT_SEED,
+    ReadingOptions,
+    check_names,
+    choice,
+    given,
+    listed,
+    only,
+)
+from evisynth.api.records import add_estimate
+from evisynth.core.distribution import Distribution
+from evisynth.core.errors import EvisynthError
+from evisynth.core.estimate import Collection, Estimate
+from evisynth.core.sampling import check_netcdf_name
+from evisynth.core.scale import LOG_MS
+from evisynth.core.selection import Where
+from evisynth.core.summary import Coefficient
+from evisynth.intake.entry import Moderators
+from evisynth.intake.tables import TableSource
+from evisynth.mixed.bayes_model import BayesModel
+from evisynth.mixed.checks import Residuals
+from evisynth.mixed.design import INTERCEPT, Design, Focus
+from evisynth.mixed.predictors import Contrast
+from evisynth.mixed.products import Products
+from evisynth.mixed.reml import MixedFit, fit_products
+from evisynth.results.fit import Fit, FitProvenance
+from evisynth.results.fit_parts import InMs, Points
+
+
+class FitOptions(ReadingOptions, PriorOptions, total=False):
+    """How the file is read, and the priors on everything but the effect."""
+
+
+def fit(
+    trials: TableSource,
+    formula: str | None = None,
+    *,
+    contrast: Sequence[str] | Sequence[Sequence[str]] = (),
+    coefficient: str | None = None,
+    where: Where | None = None,
+    scale: str | None = None,
+    method: str = "reml",
+    bayes: bool = False,
+    prior: str | Path | Distribution | Sequence[str | Path | Distribution] = (),
+    prior_from: str | None = None,
+    null: str | float | Sequence[str | float] = (),
+    engine: str | None = None,
+    draws: int | None = None,
+    seed: int = DEFAULT_SEED,
+    save_posterior: str | Path | None = None,
+    add_to: str | None = None,
+    study: str | None = None,
+    paper: str | None = None,
+    sample: str | None = None,
+    citation: str | None = None,
+    moderator: Moderators | None = None,
+    db: str | Path | None = None,
+    output: str | Path | None = None,
+    **options: Unpack[FitOptions],
+) -> Fit:
+    """Fits a linear mixed model to trial data.
+
+    Args:
+        trials: A table file or a data frame, with one row for each trial.
+        formula: As in lme4. By default, the maximal model of log(rt) by condition.
+        contrast: Two levels, the first minus the second; or several such pairs.
+        coefficient: The predictor, or interaction "a:b", whose effect is reported, tested and
+            stored. By default that of the first contrast, or else the first predictor.
+        where: The rows to use, like "region=headnoun" or {"region": "headnoun"}.
+        scale: The response's unit, where its name and size do not show ms or log-ms.
+        method: "reml" or "ml".
+        bayes: Adds the Bayesian analysis. Any of its arguments below does so too.
+        prior: On the effect: "normal(mean, sd)", or a file from `prior --format json`; or several.
+        prior_from: A stored effect, whose meta-analytic prior is used without these data.
+        null: A number or "normal(mean, sd)", or several; by default 0.
+        engine: "importance" or "pymc".
+        draws: The least number of importance draws.
+        seed: For the Bayesian analysis.
+        save_posterior: A .nc file for ArviZ.
+        add_to: A stored effect that takes the REML estimate, labelled `study`.
+        study, paper, sample, citation, moderator: As in `add`.
+        db: The store.
+        output: An .html file for the whole result.
+        **options: `column`, `encoding`, `sheet` and `decimal` for the file; `intercept_prior`,
+            `slope_prior`, `sd_prior`, `residual_prior` and `correlation_prior` for the model.
+    """
+    options = given(**options)  # type: ignore[assignment]
+    check_names(options, FitOptions)
+    reml = choice(method, "--method", ("reml", "ml")) == "reml"
+    contrasts, priors, nulls = _pairs(contrast), listed(prior), listed(null)
+    tuning = given(engine=engine, draws=draws, prior_from=prior_from) | only(options, PriorOptions)
+    bayes = bool(bayes or priors or nulls or tuning or save_posterior)
+    engine = choice(engine or "importance", "--engine", ("importance", "pymc"))
+    details = fit_store.described_study(
+        given(study=study, paper=paper, sample=sample, citation=citation), moderator
+    )
+    _check_study(details, add_to, prior_from)
+    _check_sampling(engine, draws, seed, len(priors) + len(nulls))
+    _check_outputs(trials, output, save_posterior)
+    target, source = (
+        None if name is None else fit_store.stored_collection(name, db)
+        for name in (add_to, prior_from)
+    )
+
+    model = read_model(trials, formula, contrasts, where, scale, only(options, ReadingOptions))
+    model, contrasts = _ordered_as_stored(model, contrasts, target or source)
+    design, notes = model.design, list(model.notes)
+    focus = focus_of(design, coefficient)
+    stored_focus = target and _stored_focus(model, focus, target, coefficient is not None, notes)
+    products = Products.of(design.response, design.fixed, design.groupings)
+    fitted = fit_products(products, reml=reml, restarts=_restarts(design))
+    by_reml = (
+        fitted
+        if reml or not (bayes or target)
+        else fit_products(products, restarts=_restarts(design))
+    )
+
+    recorded = given(
+        formula=formula, contrast=tuple(contrasts), coefficient=coefficient, where=where or None, scale=scale,
+        method=None if reml else "ml", bayes=bayes, prior=tuple(map(str, priors)), null=tuple(nulls),
+        seed=seed if bayes and seed != DEFAULT_SEED else None,
+    ) | tuning | dict(options)  # fmt: skip
+    recorded |= given(study=study, paper=paper, sample=sample, db=db) if source else {}
+    name = os.fspath(trials) if isinstance(trials, str | os.PathLike) else None
+    provenance = FitProvenance("fit", name, recorded, _hash(design), seed if bayes else None)
+    result = _described(model, fitted, focus, reml, provenance, notes)
+
+    if bayes:
+        from evisynth.api.fit_bayes import Sampling, analyse
+
+        bayes_model = _bayes_model(model, products, by_reml, focus, only(options, PriorOptions))
+        own = fit_store.estimate_of(model, by_reml, focus, details)
+        asked = _asked(model, focus, priors, source, own, coefficient is not None, notes)
+        against = [fit_priors.hypothesis(one, "--null", model) for one in nulls or [0]]
+        how = Sampling(engine, draws, seed, save_posterior)
+        result = replace(result, **vars(analyse(model, bayes_model, asked, against, how, notes)))
+    if target and stored_focus:
+        if not by_reml.converged:
+            raise EvisynthError(
+                "The fit did not converge, so it is not stored. Simplify the random effects."
+            )
+        row = fit_store.estimate_of(model, by_reml, stored_focus, details)
+        changed = add_estimate(target.effect.name, row, db=db)
+        notes += [
+            f"{changed.summary} It is the REML estimate of {described(stored_focus)}.",
+            *changed.notes,
+        ]
+        result = replace(result, stored=row)
+    result = replace(result, notes=tuple(dict.fromkeys(notes)))
+    if output:
+        result.save_html(output)
+    return result
+
+
+def _pairs(contrast: Any) -> list[Contrast]:
+    items = listed(contrast)
+    pairs = items if all(isinstance(item, list | tuple) for item in items) else [items]
+    if any(len(pair) != 2 for pair in pairs):
+        raise EvisynthError(
+            '--contrast takes two levels, like ("plural", "singular"), or a list of such pairs.'
+        )
+    return [(str(plus), str(minus)) for plus, minus in pairs]
+
+
+def _check_study(details: dict[str, Any], add_to: str | None, prior_from: str | None) -> None:
+    if add_to is not None and "study" not in details:
+        raise EvisynthError("--add-to needs a label for the estimate. Give one with --study.")
+    used = {"study", "paper", "sample"} if prior_from is not None else set()
+    if add_to is None and (
+        idle := [name for name, value in details.items() if value and name not in used]
+    ):
+        raise EvisynthError(
+            f"--{idle[0].removesuffix('s')} describes a stored estimate. Add --add-to EFFECT, or leave it out."
+        )
+
+
+def _check_sampling(engine: str, draws: int | None, seed: int, hypotheses: int) -> None:
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise EvisynthError(f"--seed {seed}: give a whole number of 0 or more.")
+    if draws is not None and engine == "pymc":
+        raise EvisynthError(
+            "--draws is for importance sampling; PyMC draws until it converges. Leave it out."
+        )
+    if draws is not None and not (isinstance(draws, int | np.integer) and 1000 <= draws <= 200_000):
+        raise EvisynthError(f"--draws {draws}: give a whole number from 1,000 to 200,000.")
+    if hypotheses > 50:
+        raise EvisynthError("There are over 50 priors and nulls. Give fewer.")
+
+
+def _check_outputs(
+    trials: TableSource, output: str | Path | None, save_posterior: str | Path | None
+) -> None:
+    """Before the work, and before anything is stored. The endings keep inputs and stores safe."""
+    if save_posterior:
+        check_netcdf_name(save_posterior)
+    if output and Path(output).suffix.lower() not in (".html", ".htm"):
+        raise EvisynthError(f"--output '{output}': end the name in .html.")
+    for path in map(Path, filter(None, (output, save_posterior))):
+        if path.is_dir() or not path.parent.is_dir():
+            raise EvisynthError(f"'{path}' cannot be written. Name a file in a folder that exists.")
+
+
+def _ordered_as_stored(
+    model: Model, contrasts: list[Contrast], stored: Collection | None
+) -> tuple[Model, list[Contrast]]:
+    """Takes the contrast from the stored effect's text, where the user has not typed it."""
+    if (
+        stored is None
+        or (implied := fit_store.implied_contrast(stored.effect, model.design)) is None
+    ):
+        return model, contrasts
+    contrasts = [implied, *contrasts]
+    return replace(model, design=Design.of(model.formula, model.trials, contrasts)), contrasts
+
+
+def _stored_focus(
+    model: Model, focus: Focus, target: Collection, named: bool, notes: list[str]
+) -> Focus:
+    effect, owner = target.effect, f"'{target.effect.name}'"
+    fit_store.check_scale(model, effect.scale, owner)
+    if continuous := [p.name for p in focus if not p.factor]:
+        raise EvisynthError(
+            f"A stored effect is the difference between two conditions, and {continuous[0]} has "
+            "more than two values. Name two with --contrast A B."
+        )
+    if fit_store.is_reversed(effect.contrast, owner, model.design, focus, named, notes):
+        notes.append(f'{owner} is "{effect.contrast}", so the sign is reversed for the store.')
+        return (focus[0].reversed(),)
+    return focus
+
+
+def _restarts(design: Design) -> int:
+    """A second optimum takes a grouping factor with few levels for its number of terms."""
+    return (
+        8
+        if any(g.levels < 6 * g.size for g in design.groupings) and len(design.fixed) < 20_000
+        else 0
+    )
+
+
+def _hash(design: Design) -> str:
+    digest = hashlib.sha256()
+    for array in (
+        design.response,
+        design.fixed,
+        *(g.codes.astype(np.int64) for g in design.groupings),
+    ):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _described(
+    model: Model,
+    fitted: MixedFit,
+    focus: Focus,
+    reml: bool,
+    provenance: FitProvenance,
+    notes: list[str],
+) -> Fit:
+    design, names = model.design, model.design.terms.names
+    coefficients = [
+        findings.tested(name, fitted, row)
+        for name, row in zip(names, np.eye(len(names)), strict=True)
+    ]
+    effect = (
+        findings.tested(described(focus), fitted, design.terms.weights(focus)) if focus else None
+    )
+    in_ms = None
+    if model.scale == LOG_MS and (baseline := findings.baseline_of(model, fitted)):
+        slopes = coefficients[1:] if names[0] == INTERCEPT else []
+        converted = [Coefficient.of(c.name, c.in_ms(baseline)) for c in slopes]
+        in_ms = InMs(baseline, effect and effect.in_ms(baseline), converted)
+    predicted = design.predicted(fitted.estimates, fitted.modes)
+    residuals, cells = design.response - predicted, findings.condition_factor(model)
+    values, unit = findings.observed(model)
+    shape, extremes = (
+        Residuals.of(residuals),
+        findings.extremes(model, fitted, focus, residuals, reml),
+    )
+    notes += [*findings.design_notes(model, focus), *findings.fit_notes(model, fitted, shape)]
+    if extremes and effect:
+        notes.append(findings.extremes_note(extremes, effect, model))
+    meanings = (pair for p in design.predictors for pair in zip(p.labels, p.meanings, strict=True))
+    return Fit(
+        formula=model.formula.text,
+        method="REML" if reml else "ML",
+        scale=model.scale,
+        n=len(model.trials),
+        rows=len(model.trials.table),
+        criterion=fitted.criterion,
+        singular=fitted.singular,
+        converged=fitted.converged,
+        coefficients=coefficients,
+        coding={label: text for label, text in meanings if any(label in name for name in names)},
+        effect=effect,
+        in_ms=in_ms,
+        random=list(map(findings.random_effects, design.groups, fitted.covariances)),
+        residual_sd=fitted.residual_sd,
+        components=findings.components_of(model, focus, fitted.covariances, fitted.residual_sd),
+        conditions=findings.conditions(cells, values, residuals),
+        by_means=findings.by_means(model, focus),
+        residuals=shape,
+        extremes=extremes,
+        points=Points(values, unit, cells, predicted, residuals),
+        provenance=provenance,
+    )
+
+
+def _bayes_model(
+    model: Model, products: Products, fitted: MixedFit, focus: Focus, options: PriorOptions
+) -> BayesModel:
+    if not focus:
+        raise no_focus(model.design)
+    if model.design.terms.names[0] != INTERCEPT:
+        raise EvisynthError(
+            "The Bayesian model needs an intercept. Drop the 0 or -1 from the fixed effects."
+        )
+    return BayesModel(
+        model.design, products, fitted, focus, fit_priors.model_priors(model, options)
+    )
+
+
+def _asked(
+    model: Model,
+    focus: Focus,
+    priors: Sequence[Any],
+    source: Collection | None,
+    own: Estimate,
+    named: bool,
+    notes: list[str],
+) -> list[Hypothesis]:
+    """The user's priors on the effect, each turned to the model's direction."""
+
+    def turned(prior: Distribution, scale: str, contrast: str | None, owner: str) -> Hypothesis:
+        fit_store.check_scale(model, scale, owner)
+        against = fit_store.is_reversed(contrast, owner, model.design, focus, named, notes)
+        return Hypothesis(prior.times(-1) if against else prior, f"from {owner}")
+
+    asked = []
+    for prior in priors:
+        if fit_priors.is_prior_file(prior):
+            found = fit_priors.read_prior_file(Path(prior))
+            asked.append(
+                turned(
+                    fit_priors.normal(found.distribution, "--prior", model),
+                    found.scale,
+                    found.contrast,
+                    f"'{prior}'",
+                )
+            )
+        else:
+            asked.append(Hypothesis(fit_priors.normal(prior, "--prior", model)))
+    if source:
+        from evisynth.api.prior import prior as meta_analytic
+
+        effect = source.effect
+        fit_store.check_scale(model, effect.scale, f"'{effect.name}'")
+        pooled = meta_analytic(fit_store.without_own_data(source, own, notes))
+        notes += pooled.notes
+        asked.append(turned(pooled.distribution, effect.scale, effect.contrast, f"'{effect.name}'"))
+    return asked

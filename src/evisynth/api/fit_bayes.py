@@ -1,0 +1,270 @@
+"""The Bayesian analysis of a fitted model: posterior, Bayes factors and predictive checks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from evisynth.api import fit_priors
+from evisynth.api.fit_findings import components_of, summary_of
+from evisynth.api.fit_model import Model, described
+from evisynth.api.fit_priors import Hypothesis
+from evisynth.core import sampling
+from evisynth.core.arrays import Floats
+from evisynth.core.components import VarianceComponents
+from evisynth.core.distribution import Distribution
+from evisynth.core.progress import silent
+from evisynth.core.scale import LOG_MS
+from evisynth.core.summary import Coefficient
+from evisynth.evidence.hypotheses import MILD_SD, named_priors
+from evisynth.mixed.bayes_model import BayesModel
+from evisynth.mixed.means import condition_cells
+from evisynth.mixed.nuts import pymc_engine
+from evisynth.mixed.posterior import (
+    Draws,
+    PoorWeightsError,
+    Posterior,
+    importance_engine,
+    posteriors,
+)
+from evisynth.mixed.predictive import posterior_replicates, prior_replicates
+from evisynth.render.numbers import number
+from evisynth.render.progress import progress_bar
+from evisynth.results.fit_bayes import Bayes, Comparison, PredictiveCheck, Replicates
+
+_MS_DRAWS = 40_000
+_KEPT_DRAWS = 4_000
+_VARIANCE_DRAWS = 200
+_SHOWN_REPLICATES = 30
+_QUANTILES = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Sampling:
+    engine: str
+    draws: int | None
+    seed: int
+    save_to: str | Path | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    bayes: Bayes
+    comparisons: list[Comparison]
+    variance_draws: list[VarianceComponents]
+
+
+def analyse(
+    model: Model,
+    bayes: BayesModel,
+    asked: Sequence[Hypothesis],
+    nulls: Sequence[Distribution],
+    how: Sampling,
+    notes: list[str],
+) -> Outcome:
+    """The posterior is that under the first prior asked for, or else the mildly informative one."""
+    alternatives = _with_named(model, bayes, asked)
+    rng = np.random.default_rng(how.seed)
+    found = _sampled(bayes, [h.distribution for h in alternatives] + list(nulls), how, rng, notes)
+    main, in_log = found[0], model.scale == LOG_MS
+    baseline = fit_priors.prior_baseline(model, bayes.priors)
+    effects = [_effect_draws(p.draws(_MS_DRAWS, rng), in_log) for p in found[: len(alternatives)]]
+    comparisons = []
+    for hypothesis, posterior, own in zip(alternatives, found, effects, strict=False):
+        summary, in_ms = posterior.effect.summary(), summary_of(own) if in_log else None
+        comparisons += [
+            Comparison(
+                str(posterior.prior),
+                str(null.prior),
+                hypothesis.name,
+                *posterior.against(null),
+                summary,
+                in_ms,
+                fit_priors.implied_range(posterior.prior, baseline),
+                min(p.weights.ess / p.run.dependence for p in (posterior, null)),
+                max(p.weights.pareto_k for p in (posterior, null)),
+            )
+            for null in found[len(alternatives) :]
+        ]
+    draws = main.draws(_KEPT_DRAWS, rng)
+    parameters = _parameters(bayes, draws)
+    if how.save_to:
+        _save(bayes, main, parameters, how.save_to)
+    checks, replicates = _predictive(model, bayes, main, rng)
+    notes += _notes(bayes, main.prior, checks)
+    chains = main.run.chains
+    result = Bayes(
+        engine="pymc" if chains else "importance",
+        scale=model.scale,
+        prior=str(main.prior),
+        effect=Coefficient.of(described(bayes.focus), comparisons[0].posterior),
+        in_ms=comparisons[0].in_ms,
+        prior_baseline=baseline,
+        p_positive=float(main.effect.times(-1).cdf(0)),
+        mc_error=main.mean_error,
+        draws=len(main.weights.logs),
+        ess=main.weights.ess / main.run.dependence,
+        pareto_k=None if chains else main.weights.pareto_k,
+        diagnostics=chains[1] if chains else None,
+        parameters=[
+            Coefficient.of(name, summary_of(values))
+            for name, values in _labelled(bayes, draws, parameters)
+        ],
+        priors=list(fit_priors.stated_priors(model, bayes, main.prior)),
+        predictive=checks,
+        effect_draws=effects[0],
+        replicates=replicates,
+    )
+    return Outcome(result, comparisons, _variance_draws(model, bayes, draws))
+
+
+def _with_named(model: Model, bayes: BayesModel, asked: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """A Bayes factor never stands alone: the paper's range of priors follows the user's."""
+    mild = MILD_SD.get(model.scale) or float(model.design.response.std()) / 5
+    mild /= float(np.prod([p.width for p in bayes.focus if not p.factor]))
+    typed = {str(hypothesis.distribution) for hypothesis in asked}
+    named = named_priors(mild, (1, -1))
+    return [*asked, *(Hypothesis(prior, name) for name, prior in named if str(prior) not in typed)]
+
+
+def _sampled(
+    bayes: BayesModel,
+    priors: Sequence[Distribution],
+    how: Sampling,
+    rng: np.random.Generator,
+    notes: list[str],
+) -> list[Posterior]:
+    if how.engine != "pymc":
+        draws = how.draws or (8_000 if bayes.products.dense <= 200 else 2_000)
+        try:
+            with progress_bar("Sampling the variances") as bayes.progress:
+                return posteriors(bayes, priors, importance_engine(draws), rng)
+        except PoorWeightsError as poor:
+            weights = poor.args[0]
+            notes.append(
+                f"The importance weights stayed poor (effective sample size {weights.ess:.0f}, "
+                f"Pareto k {weights.pareto_k:.2f}), so PyMC took over."
+            )
+    bayes.progress = silent  # PyMC shows its own
+    return posteriors(bayes, priors, pymc_engine, rng)
+
+
+def _effect_draws(draws: Draws, in_log: bool) -> Floats:
+    centre, effect = draws.basis[:, -2:].T
+    return np.asarray(2 * np.exp(centre) * np.sinh(effect / 2) if in_log else effect)
+
+
+def _parameters(bayes: BayesModel, draws: Draws) -> dict[str, Floats]:
+    """Named as in the PyMC model."""
+    variances = bayes.space.at(draws.points)
+    unit = variances.factors / variances.sds[:, :, None]
+    correlations = [(unit[:, i] * unit[:, j]).sum(axis=1) for i, j in bayes.pairs.values()]
+    return {
+        "effect": draws.basis[:, -1],
+        "centre": draws.basis[:, -2],
+        "coefficients": draws.basis @ bayes.from_basis.T,
+        "sd": variances.sds,
+        "residual": variances.residual,
+    } | ({"correlation": np.column_stack(correlations)} if correlations else {})
+
+
+def _labelled(
+    bayes: BayesModel, draws: Draws, parameters: dict[str, Floats]
+) -> Iterator[tuple[str, Floats]]:
+    yield "intercept", parameters["centre"]
+    yield from zip(bayes.others, draws.basis.T, strict=False)
+    yield from zip(
+        (f"SD of {name}" for name in bayes.design.random_names), parameters["sd"].T, strict=True
+    )
+    yield from (
+        (f"correlation of {name}", parameters["correlation"][:, i])
+        for i, name in enumerate(bayes.pairs)
+    )
+    yield "residual SD", parameters["residual"]
+
+
+def _save(
+    bayes: BayesModel, main: Posterior, parameters: dict[str, Floats], path: str | Path
+) -> None:
+    labels: dict[str, tuple[str, Sequence[str]]] = {
+        "coefficients": ("coefficient", bayes.design.terms.names),
+        "sd": ("term", bayes.design.random_names),
+        "correlation": ("pair", list(bayes.pairs)),
+    }
+    used = {name: label for name, label in labels.items() if name in parameters}
+    sampling.save_netcdf(
+        main.run.chains[0] if main.run.chains else sampling.as_tree(parameters, used), path
+    )
+
+
+def _variance_draws(model: Model, bayes: BayesModel, draws: Draws) -> list[VarianceComponents]:
+    variances = bayes.space.at(draws.points[:_VARIANCE_DRAWS])
+    factors, spans = variances.factors / bayes.widths[:, None], model.design.random_spans
+    found = (
+        components_of(model, bayes.focus, tuple(covariance[s, s] for s in spans), float(residual))
+        for covariance, residual in zip(
+            factors @ factors.swapaxes(1, 2), variances.residual, strict=True
+        )
+    )
+    return [components for components in found if components]
+
+
+def _predictive(
+    model: Model, bayes: BayesModel, main: Posterior, rng: np.random.Generator
+) -> tuple[list[PredictiveCheck], Replicates]:
+    rows = len(model.trials)
+    count = min(max(20_000_000 // rows, 40), 200)
+    names = ["smallest", "median", "mean", "SD", "largest"]
+    weights = np.zeros(rows)
+    if all(p.pair for p in bayes.focus):
+        cells, signs = condition_cells(bayes.focus)
+        sizes = np.bincount(cells[cells >= 0], minlength=len(signs))
+        weights = np.where(cells >= 0, (signs / np.maximum(sizes, 1))[cells], 0)
+        names.append("difference of means")
+    at = (_QUANTILES * (rows - 1)).round().astype(np.intp)
+
+    def described_sets(sets: Iterable[Floats]) -> tuple[Floats, Floats]:
+        statistics, quantiles = [], []
+        for response in sets:
+            values = np.exp(response.clip(-100, 100)) if model.scale == LOG_MS else response
+            order = np.sort(values)
+            median = (order[(rows - 1) // 2] + order[rows // 2]) / 2
+            statistics.append(
+                [order[0], median, order.mean(), order.std(ddof=1), order[-1], weights @ values]
+            )
+            quantiles.append(np.log(order[at]) if model.scale == LOG_MS else order[at])
+        return np.array(statistics).T, np.array(quantiles[:_SHOWN_REPLICATES])
+
+    data = described_sets([model.design.response])
+    before = described_sets(prior_replicates(bayes, main.prior, count, rng))
+    after = described_sets(posterior_replicates(bayes, main.draws(count, rng), rng))
+    checks = [
+        PredictiveCheck(
+            name, float(seen[0]), summary_of(one), summary_of(other), float((other > seen).mean())
+        )
+        for name, seen, one, other in zip(names, data[0], before[0], after[0], strict=False)
+    ]
+    return checks, Replicates(data[1][0], before[1], after[1])
+
+
+def _notes(
+    bayes: BayesModel, effect: Distribution, checks: Sequence[PredictiveCheck]
+) -> Iterator[str]:
+    options = [
+        *[("--slope-prior", name) for name in bayes.others],
+        ("--intercept-prior", "the intercept"),
+    ]
+    for gap, (option, name) in zip(
+        bayes.gaps(effect), [*options, ("--prior", "the effect")], strict=True
+    ):
+        if gap:
+            yield (
+                f"The data put {name} far from its prior (by {number(abs(gap))}), which pulls on the "
+                f"posterior. If that prior is not meant, set {option}."
+            )
+    if missed := [c.statistic for c in checks if not 0.01 <= c.p_above <= 0.99]:
+        yield (
+            f"Data simulated from the posterior miss these statistics of the real data: "
+            f"{', '.join(missed)}. See the predictive checks."
+        )

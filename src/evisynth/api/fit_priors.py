@@ -1,0 +1,169 @@
+"""The priors of a Bayesian fit, as typed, from a file or from a stored effect."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from evisynth.api.fit_model import Model
+from evisynth.core.distribution import Distribution
+from evisynth.core.errors import EvisynthError
+from evisynth.core.notation import parse_family
+from evisynth.core.scale import LOG_MS, MS, scale_name, to_ms
+from evisynth.core.summary import TAILS
+from evisynth.mixed.bayes_model import BayesModel
+from evisynth.mixed.priors import Priors
+from evisynth.results.fit_bayes import StatedPrior
+
+_MOST_BYTES = 1_000_000
+_MOST_COMPONENTS = 50
+_FARTHEST = 1e6  # of a prior's numbers from the response's SD, either way
+
+
+class PriorOptions(TypedDict, total=False):
+    """Priors on everything but the effect."""
+
+    intercept_prior: str
+    slope_prior: str
+    sd_prior: str
+    residual_prior: str
+    correlation_prior: str
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    distribution: Distribution
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class PriorFile:
+    distribution: Distribution  # of the full difference
+    scale: str
+    contrast: str | None
+
+
+def is_prior_file(prior: object) -> bool:
+    return isinstance(prior, os.PathLike) or (
+        isinstance(prior, str) and (prior.lower().endswith(".json") or os.path.isfile(prior))  # noqa: PTH113 (never raises)
+    )
+
+
+def read_prior_file(path: Path) -> PriorFile:
+    """What `evisynth prior --format json` wrote."""
+    try:
+        with path.open("rb") as file:
+            data = json.loads(file.read(_MOST_BYTES))
+        parts = np.array([[c["weight"], c["mean"], c["sd"]] for c in data["components"]], float)
+        coding, scale = float(data["coding"]), scale_name(data["scale"] + "")
+        weights, means, sds = parts.T
+        valid = np.isfinite(parts).all() and (weights >= 0).all() and (sds > 0).all()
+        if not (valid and abs(weights.sum() - 1) < 0.01 and 0 < coding < math.inf):
+            raise ValueError("weights must sum to 1, and SDs and the coding be above 0")
+        if len(parts) > _MOST_COMPONENTS:
+            raise ValueError(f"over {_MOST_COMPONENTS} components")
+    except OSError as failure:
+        raise EvisynthError(
+            f"--prior '{path}' cannot be read: {failure.strerror}. Check the path."
+        ) from None
+    except (ValueError, KeyError, TypeError, RecursionError) as failure:
+        problem = f"it lacks {failure}" if isinstance(failure, KeyError) else failure
+        raise EvisynthError(
+            f"--prior '{path}' is not a prior ({problem}). Write one with `evisynth prior --format json`."
+        ) from None
+    contrast = data.get("contrast")
+    mixture = Distribution.mixture(weights, means, sds).times(2 * coding)
+    return PriorFile(mixture, scale, contrast if isinstance(contrast, str) else None)
+
+
+def hypothesis(given: Any, option: str, model: Model) -> Distribution:
+    """A point or a normal, within reach of the response."""
+    found = Distribution.parse(given, option)
+    spread = float(model.design.response.std())
+    # A log-ms prior this wide was meant in ms; it also could not be shown in ms.
+    largest = (
+        20 if model.scale == LOG_MS else _FARTHEST * max(spread, abs(model.design.response.mean()))
+    )
+    if (
+        max(np.abs(found.means).max(), found.sds.max()) > largest
+        or 0 < found.sds.min() < spread / _FARTHEST
+    ):
+        raise EvisynthError(
+            f"{option} '{given}' is out of all proportion to the response, whose SD is "
+            f"{spread:.3g}. Give the prior in {model.scale}."
+        )
+    return found
+
+
+def normal(given: Any, option: str, model: Model) -> Distribution:
+    found = hypothesis(given, option, model)
+    if found.is_point:
+        raise EvisynthError(f"{option} '{given}' is one value. Write \"normal(mean, sd)\".")
+    return found
+
+
+def model_priors(model: Model, options: PriorOptions) -> Priors:
+    response = model.design.response
+    priors = Priors() if model.scale == LOG_MS else Priors.scaled(response.mean(), response.std())
+    changes: dict[str, Any] = {}
+    for key, text in options.items():
+        name, option = key.removesuffix("_prior"), "--" + key.replace("_", "-")
+        if name in ("intercept", "slope"):
+            changes[name] = normal(str(text), option, model)
+        elif name == "correlation":
+            changes["lkj"] = parse_family(str(text), option, {"lkj": ("shape",)})[1][0]
+            if not 0.5 <= changes["lkj"] <= 1000:
+                raise EvisynthError(f"{option} '{text}': give a shape from 0.5 to 1000.")
+        else:
+            _, values = parse_family(
+                str(text), option, {"halfnormal": ("sd",), "normal": ("0", "sd")}
+            )
+            if values[:-1] not in ((), (0,)):
+                raise EvisynthError(
+                    f"{option} '{text}' must be centred on 0. Write \"halfnormal(sd)\"."
+                )
+            changes[name] = normal(f"normal(0, {values[-1]})", option, model).sd
+    return replace(priors, **changes)
+
+
+def prior_baseline(model: Model, priors: Priors) -> float | None:
+    """Priors are shown in ms at the time that the intercept's prior expects, not at the data's."""
+    return math.exp(priors.intercept.mean) if model.scale == LOG_MS else None
+
+
+def implied_range(prior: Distribution, baseline: float | None) -> tuple[float, float]:
+    lower, upper = (to_ms(x, baseline) if baseline else x for x in prior.quantile(TAILS).tolist())
+    return lower, upper
+
+
+def stated_priors(model: Model, bayes: BayesModel, effect: Distribution) -> Iterator[StatedPrior]:
+    priors = bayes.priors
+    baseline = prior_baseline(model, priors)
+    unit = MS if baseline else model.scale
+    yield StatedPrior("effect", "--prior", str(effect), *implied_range(effect, baseline), unit)
+    lower, upper = (
+        math.exp(x) if baseline else x for x in priors.intercept.quantile(TAILS).tolist()
+    )
+    yield StatedPrior("intercept", "--intercept-prior", str(priors.intercept), lower, upper, unit)
+    if bayes.others:
+        limits = implied_range(priors.slope, baseline)
+        yield StatedPrior("other slopes", "--slope-prior", str(priors.slope), *limits, unit)
+    for name, option, scale in (
+        ("random-effect SDs", "--sd-prior", priors.sd),
+        ("residual SD", "--residual-prior", priors.residual),
+    ):
+        sds = (scale * float(ndtri((1 + tail) / 2)) for tail in TAILS)
+        lower, upper = (to_ms(sd, baseline) if baseline else sd for sd in sds)
+        yield StatedPrior(name, option, f"halfnormal({scale:.4g})", lower, upper, unit)
+    if bayes.pairs:
+        shape = priors.lkj + (max(bayes.space.blocks) - 2) / 2
+        reach = float(2 * betaincinv(shape, shape, TAILS[1]) - 1)
+        yield StatedPrior(
+            "correlations", "--correlation-prior", f"lkj({priors.lkj:g})", -reach, reach, ""
+        )

@@ -1,0 +1,146 @@
+"""The Bayesian mixed model, as a density of its variance parameters alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import Distribution
+from evisynth.core.progress import Progress, silent
+from evisynth.mixed.design import Design, Focus
+from evisynth.mixed.marginal import Conditional, Elimination
+from evisynth.mixed.priors import Priors, VarianceSpace, partial_correlations
+from evisynth.mixed.products import Products
+from evisynth.mixed.reml import MixedFit
+
+CONFLICT = 3.5  # SDs between an estimate and its prior
+_FARTHEST = 25.0  # beyond this, a point's density underflows
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """Points of the variance space, with their density under a flat prior on the effect."""
+
+    points: Floats
+    log_flat: Floats
+    conditional: Conditional
+
+    def log_density(self, effect: Distribution) -> Floats:
+        return self.log_flat + effect.log_evidence(self.conditional.estimates, self.conditional.ses)
+
+
+class BayesModel:
+    """Priors are placed on full differences and on the response at the centre of the design.
+
+    So the fixed effects are handled as `to_basis` @ coefficients: the other slopes, the central
+    response and the effect, in that order. The design must have an intercept.
+    """
+
+    def __init__(
+        self, design: Design, products: Products, fit: MixedFit, focus: Focus, priors: Priors
+    ) -> None:
+        self.design, self.products, self.fit, self.focus = design, products, fit, focus
+        self.priors = priors
+        self.progress: Progress = silent
+        self.to_basis, self.others = _basis(design, focus)
+        self.from_basis = np.linalg.inv(self.to_basis)
+        normals = [priors.slope] * len(self.others) + [priors.intercept]
+        self.prior_means, self.prior_sds = np.array([(d.mean, d.sd) for d in normals]).T
+        self.widths = np.concatenate([group.terms.widths for group in design.groups])
+        self.space = VarianceSpace(design.blocks, self._typical(), priors)
+        self._eliminate = Elimination(products)
+        self._prior_rows = np.column_stack(
+            [np.diag(1 / self.prior_sds), 0 * self.prior_sds, self.prior_means / self.prior_sds]
+        )
+
+    def _typical(self) -> Floats:
+        """The fitted SDs, each raised to about the least that the data could tell from 0."""
+        fit, rows = self.fit, self.products.rows
+        fitted = np.concatenate([covariance.diagonal() for covariance in fit.covariances])
+        resolution = np.concatenate(
+            [
+                math.sqrt(2 * g.levels) / np.square(g.columns).sum(axis=0)
+                for g in self.design.groupings
+            ]
+        )
+        sds = np.sqrt(fitted + resolution * fit.residual_sd**2) * self.widths
+        residual = min(fit.residual_sd, math.sqrt(rows) * self.priors.residual)
+        return np.append(np.minimum(sds, 3 * self.priors.sd), residual)
+
+    @property
+    def spreads(self) -> Floats:
+        """A guess at each parameter's posterior SD."""
+        spreads = np.full(self.space.size, 0.4)
+        spreads[len(self.widths)] = 1 / math.sqrt(self.products.rows)
+        return spreads
+
+    @property
+    def pairs(self) -> dict[str, tuple[int, int]]:
+        """The name of each correlation, with the positions of its two random terms."""
+        names = self.design.random_names
+        found = partial_correlations(self.space.blocks, self.priors.lkj)
+        return {f"{names[j].rpartition(' | ')[0]}, {names[i]}": (i, j) for i, j, _ in found}
+
+    def gaps(self, effect: Distribution) -> Floats:
+        """How far each fixed effect lies from its prior, where that is a conflict, and else 0."""
+        gaps = self.to_basis @ self.fit.estimates - np.append(self.prior_means, effect.mean)
+        variances = (self.to_basis @ self.fit.covariance @ self.to_basis.T).diagonal()
+        limits = CONFLICT * np.sqrt(variances + np.square(np.append(self.prior_sds, effect.sd)))
+        return np.asarray(gaps * (np.abs(gaps) > limits))
+
+    def starts(self, effect: Distribution) -> Floats:
+        """Where modes may lie: either grouping's slopes can absorb what a prior rules out."""
+        typical = self.space.typical
+        starts = [typical]
+        if (gaps := self.gaps(effect)).any():
+            by_name = dict(zip(self.design.terms.names, self.from_basis @ gaps, strict=True))
+            for absorbing in self.design.groups:
+                extra = [
+                    by_name.get(name, 0.0) * (group is absorbing)
+                    for group in self.design.groups
+                    for name in group.terms.names
+                ]
+                starts.append(np.hypot(typical, np.append(extra * self.widths, 0)))
+        return np.array([self.space.point(sds) for sds in starts])
+
+    def evaluate(self, points: Floats) -> Evaluated:
+        batches = []
+        for start in range(0, len(points), self._eliminate.batch):
+            batches.append(self._batch(points[start : start + self._eliminate.batch]))
+            self.progress(min(start + self._eliminate.batch, len(points)), len(points))
+        log_determinants, tails = map(np.concatenate, zip(*batches, strict=True))
+        tails[:, :, :-1] = tails[:, :, :-1] @ self.from_basis
+        variances = self.space.at(points.clip(-_FARTHEST, _FARTHEST))
+        possible = np.abs(points).max(axis=1) < _FARTHEST
+        residual = np.where(np.isfinite(log_determinants), variances.residual, 1.0)
+        conditional = Conditional.of(
+            self.products.rows, log_determinants, tails, residual, self._prior_rows
+        )
+        log_flat = np.where(possible, variances.log_prior + conditional.log_mass, -np.inf)
+        return Evaluated(points, log_flat, conditional)
+
+    def _batch(self, points: Floats) -> tuple[Floats, Floats]:
+        variances = self.space.at(points.clip(-_FARTHEST, _FARTHEST))
+        relative = variances.factors / (self.widths[:, None] * variances.residual[:, None, None])
+        try:
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                return self._eliminate(relative)
+        except (np.linalg.LinAlgError, FloatingPointError):
+            if len(points) == 1:  # the residual is lost in rounding, far from any likely value
+                return np.array([np.inf]), np.eye(len(self.to_basis) + 1)[None]
+            first, second = map(self._batch, np.array_split(points, 2))
+            return np.append(first[0], second[0]), np.vstack([first[1], second[1]])
+
+
+def _basis(design: Design, focus: Focus) -> tuple[Floats, list[str]]:
+    """The rows of `to_basis`, and the names of the coefficients that it keeps as they are."""
+    terms = design.terms
+    rows, names = [terms.weights(), terms.weights(focus)], []
+    scaled = np.diag(terms.widths)
+    for i in range(len(scaled) - 1, 0, -1):
+        candidate = [scaled[i], *rows]
+        if np.linalg.matrix_rank(candidate / terms.widths) == len(candidate):
+            rows = candidate
+            names.insert(0, terms.names[i])
+    return np.array(rows), names

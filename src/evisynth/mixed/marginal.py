@@ -1,0 +1,104 @@
+"""The likelihood of variance parameters, with random and fixed effects integrated out exactly."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from evisynth.core.arrays import Floats
+from evisynth.core.distribution import LOG_2PI
+from evisynth.mixed.products import Products
+
+_BATCH_VALUES = 300_000  # a batch's largest array stays in the processor's cache
+_MOST_TABLE_VALUES = 30_000_000
+
+
+class Elimination:
+    """Integrates the random effects out, for many covariance matrices at once."""
+
+    def __init__(self, products: Products) -> None:
+        self.products = products
+        n, q, width = products.projected.shape
+        # Levels of the first factor with equal Z'Z share all their algebra; often there are few.
+        squares = (products.roots.swapaxes(1, 2) @ products.roots).reshape(n, -1)
+        _, first, pattern, counts = np.unique(
+            squares.round(9) + 0.0, True, return_inverse=True, return_counts=True, axis=0
+        )
+        self._table: Floats | None = None
+        self._roots, self._counts = products.roots, np.ones(n)
+        if len(first) * (q * width) ** 2 <= _MOST_TABLE_VALUES and len(first) * q <= 4 * n:
+            self._roots, self._counts = products.roots[first], counts.astype(float)
+            turns = (products.roots @ np.linalg.pinv(self._roots)[pattern]).swapaxes(1, 2)
+            aligned = (turns @ products.projected).reshape(n, -1)
+            grams = np.array([(own := aligned[pattern == i]).T @ own for i in range(len(first))])
+            self._table = grams.reshape(-1, q, width, q, width).swapaxes(2, 3).reshape(-1, width**2)
+        each = width * (width + (n * q if self._table is None else 0))
+        self.batch = max(
+            _BATCH_VALUES // each, 1 if self._table is None else 16 // (1 + width // 500)
+        )
+
+    def __call__(self, factors: Floats) -> tuple[Floats, Floats]:
+        """log|V| and an upper triangle T with T'T = [X y]'V⁻¹[X y], for each relative factor."""
+        products, factors = self.products, self.products.standardised(factors)
+        (_, q, width), dense = products.projected.shape, products.dense
+        scaled = (self._roots.reshape(-1, q) @ factors[:, :q, :q]).reshape(len(factors), -1, q, q)
+        weights, log_determinants = _inverses(scaled)
+        if self._table is None:
+            weighted = (weights @ products.projected).reshape(len(factors), -1, width)
+            reduced = products.projected.reshape(-1, width).T @ weighted
+        else:
+            reduced = (weights.reshape(len(factors), -1) @ self._table).reshape(-1, width, width)
+        reduced += products.remainder
+        lower = np.linalg.cholesky(products.penalised(factors, reduced))
+        logs = np.log(lower.diagonal(axis1=1, axis2=2)[:, :dense]).sum(axis=1)
+        tails = lower[:, dense:, dense:].swapaxes(1, 2) @ products.fixed_scale
+        return log_determinants @ self._counts + 2 * logs, tails
+
+
+def _inverses(scaled: Floats) -> tuple[Floats, Floats]:
+    """The inverse and log determinant of each I + SS'.
+
+    Gauss-Jordan sweeps across the whole batch: LAPACK's overhead would dwarf matrices this small.
+    """
+    size = scaled.shape[-1]
+    entries = np.ascontiguousarray(scaled.transpose(2, 3, 0, 1))
+    matrix = np.einsum("ik...,jk...->ij...", entries, entries) + np.eye(size)[:, :, None, None]
+    logs = np.zeros(scaled.shape[:2])
+    for i in range(size):
+        pivot, column = matrix[i, i].copy(), matrix[:, i].copy()
+        logs += np.log(pivot)
+        row = column / pivot
+        matrix -= column[:, None] * row
+        matrix[i], matrix[:, i], matrix[i, i] = row, row, -1 / pivot
+    return -matrix.transpose(2, 3, 0, 1), logs
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """For each draw of the variances, what the data and the other priors say of the fixed effects.
+
+    As a function of the effect, the likelihood is exp(log_mass) × a normal density.
+    """
+
+    log_mass: Floats
+    upper: Floats  # Cholesky factor of the precision of [other coefficients, effect], then of y
+
+    @staticmethod
+    def of(
+        rows: int, log_determinants: Floats, tails: Floats, residual: Floats, prior: Floats
+    ) -> "Conditional":
+        """`prior` adds a row [1/sd at the coefficient, ..., mean/sd] for each other coefficient."""
+        stacked = np.broadcast_to(prior, (len(tails), *prior.shape))
+        upper = np.linalg.qr(np.hstack([tails / residual[:, None, None], stacked]), mode="r")
+        diagonal = np.abs(upper.diagonal(axis1=1, axis2=2))
+        deviance = log_determinants + rows * 2 * np.log(residual) + (rows - 1) * LOG_2PI
+        deviance += np.square(diagonal[:, -1]) + 2 * np.log(diagonal[:, :-1]).sum(axis=1)
+        return Conditional(math.fsum(np.log(prior.diagonal())) - deviance / 2, upper)
+
+    @property
+    def estimates(self) -> Floats:
+        return np.asarray(self.upper[:, -2, -1] / self.upper[:, -2, -2])
+
+    @property
+    def ses(self) -> Floats:
+        return np.asarray(1 / np.abs(self.upper[:, -2, -2]))
