@@ -1,1 +1,1 @@
-"""Bundled collections, one folder for each effect."""
+"""Bundled collections, one TOML file for each effect."""

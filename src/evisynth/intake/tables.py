@@ -153,11 +153,11 @@ def _from_frame(name: str, frame: "pd.DataFrame", decimal: str | None, most_rows
     if len(frame) > most_rows:
         raise files.too_many_rows(name, most_rows)
     found = files.frame_columns(frame)
-    cells = [list(map(_Cleaner().__getitem__, column)) for _, column in found]
+    cells = [list(map(_Cleaner(False).__getitem__, column)) for _, column in found]
     kept = [i for i, row in enumerate(zip(*cells, strict=True)) if any(row)]
     if len(kept) < len(frame):
         cells = [[column[i] for i in kept] for column in cells]
-    columns = _named(name, [header for header, _ in found], cells)
+    columns = _named(name, [tidy(header) for header, _ in found], cells)
     return Table(name, columns, array("l", (i + 1 for i in kept)), None, decimal)
 
 
@@ -216,9 +216,12 @@ def _text_rows(
 class _Cleaner(dict[str, str]):
     """Cleans each distinct cell once, and keeps one copy of it."""
 
+    def __init__(self, guarded: bool) -> None:
+        self.guarded = guarded  # only text files hide formulas behind an apostrophe
+
     def __missing__(self, cell: str) -> str:
         text = tidy(cell)
-        self[cell] = text = unguard_formula(text) if text.startswith("'") else text
+        self[cell] = text = unguard_formula(text) if text[:1] == "'" and self.guarded else text
         return text
 
 
@@ -233,7 +236,7 @@ def _collect(
         header = ["", *header]
     width = len(header)
     columns: list[list[str]] = [[] for _ in header]
-    cleaners = [_Cleaner() for _ in header]
+    cleaners = [_Cleaner(bool(delimiter)) for _ in header]
     lines = array("l")
     while batch:
         kept = []
@@ -246,7 +249,7 @@ def _collect(
         if len(lines) > most_rows:
             raise files.too_many_rows(name, most_rows)
         batch = list(islice(rows, _BATCH))
-    return _named(name, header, columns), lines
+    return _named(name, list(map(_Cleaner(bool(delimiter)).__getitem__, header)), columns), lines
 
 
 def _has_row_names(header: list[str], rows: list[list[str]], delimiter: str) -> bool:
@@ -278,7 +281,6 @@ def _named(name: str, header: list[str], columns: list[list[str]]) -> dict[str, 
         raise EvisynthError(f"{name} has no rows. Give a header, and the values below it.")
     named: dict[str, list[str]] = {}
     for position, (title, cells) in enumerate(zip(header, columns, strict=True), 1):
-        title = unguard_formula(tidy(title))
         if not title and not any(cells):
             continue
         title = title or (f"column {position}" if named else ROW_NAMES)

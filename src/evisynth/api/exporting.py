@@ -1,0 +1,95 @@
+"""Writing an effect's estimates to a file."""
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+from evisynth.api.options import SourceOptions, check_names
+from evisynth.api.sources import Source, load
+from evisynth.core.errors import EvisynthError, one_of
+from evisynth.intake import exports
+from evisynth.intake.collection_text import collection_text
+from evisynth.render.numbers import counted
+from evisynth.results.changes import Exported
+from evisynth.store.connection import is_store
+
+_ENDINGS = {"csv": ".csv", "xlsx": ".xlsx", "metafor": ".csv", "toml": ".toml"}
+
+
+def export(
+    source: Source,
+    *,
+    output: str | Path | None = None,
+    format: str | None = None,
+    **options: Unpack[SourceOptions],
+) -> Exported:
+    """Writes an effect's estimates for a spreadsheet, for metafor, or for sharing.
+
+    Args:
+        source: A stored effect's name, a file, a data frame or a collection.
+        output: The file to write. Without it, the result's `content` holds the export.
+        format: "csv" or "xlsx" (every field), "metafor" (yi and vi, without excluded rows) or
+            "toml" (the whole collection, exactly). By default what the file's name ends in.
+        **options: `db`, `where`, and for a table file `scale` and how it is read.
+    """
+    check_names(options, SourceOptions)
+    path = None if output is None else Path(output)
+    format = _format(format, path)
+    loaded = load(source, options)
+    collection, notes = loaded.collection, list(loaded.notes)
+    rows = collection.included if format == "metafor" else collection.estimates
+    if left_out := len(collection.estimates) - len(rows):
+        notes.append(f"Left out: {counted(left_out, 'excluded row')}.")
+    if format == "toml":
+        text = collection_text(collection)
+    elif format == "metafor":
+        text = exports.csv_text(exports.metafor_table(rows), missing="NA")
+    else:
+        text = exports.csv_text(exports.full_table(rows)) if format == "csv" else ""
+    if path is not None:
+        if format == "xlsx":
+            content = exports.workbook_bytes(exports.full_table(rows))
+        else:  # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark
+            content = text.encode("utf-8-sig" if format == "csv" else "utf-8")
+        _save(path, content, loaded.name)
+    return Exported(
+        effect=collection.effect.name,
+        format=format,
+        rows=len(rows),
+        path=None if path is None else str(path),
+        content=text if path is None else None,
+        notes=tuple(notes),
+    )
+
+
+def _format(format: str | None, path: Path | None) -> str:
+    ending = ".csv" if path is None else path.suffix.lower()
+    format = (format or ending[1:]).lower()
+    if format not in _ENDINGS:
+        raise EvisynthError(
+            f"'{format}' is no export format. End the file's name in .csv, .xlsx or .toml, "
+            f"or choose --format from {one_of(_ENDINGS)}."
+        )
+    if ending != _ENDINGS[format] and (path is not None or format == "xlsx"):
+        raise EvisynthError(f"--format {format} needs an --output that ends in {_ENDINGS[format]}.")
+    return format
+
+
+def _save(path: Path, content: bytes, source: str | None) -> None:
+    """Replaces the file at once, so that a failure leaves the last export whole."""
+    if path.is_file() and (
+        is_store(path) or (source and Path(source).is_file() and path.samefile(source))
+    ):
+        raise EvisynthError(f"'{path}' is a store, or the input itself. Choose another --output.")
+    target = path.resolve()
+    draft = target.with_name(f".{os.getpid()}.export")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    except OSError as failure:
+        raise EvisynthError(
+            f"'{path}' cannot be written: {failure.strerror}. Check its folder and the disk."
+        ) from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,147 @@
+"""Estimates and SEs whose size does not fit their scale, or the other studies."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from evisynth.core.arrays import Floats
+from evisynth.core.estimate import Estimate
+from evisynth.core.scale import LOG_MS, MS
+from evisynth.intake.checks.finding import Finding
+
+_FEWEST = 4  # studies, for the others to be a yardstick
+_DOMINANT = 0.9
+# The slip, the factor that undoes it, and where the estimate then lies as a multiple of the others'.
+_SLIPS = (
+    (
+        "sign",
+        -1.0,
+        (-6.0, -0.3),
+        "the opposite sign. If its contrast runs the other way, mark it reversed",
+    ),
+    (
+        "factor-two",
+        2.0,
+        (0.3, 0.7),
+        "twice the size. If it is a slope under ±1 coding, set coding to 1",
+    ),
+    (
+        "factor-two",
+        0.5,
+        (1.6, 2.7),
+        "half the size. Check whether it was doubled when it should not be",
+    ),
+)
+
+
+def _errors(rows: Sequence[Estimate]) -> Floats:
+    return np.array([row.se for row in rows])
+
+
+def _beyond_chance(k: int) -> float:
+    """A z that the largest of k normal deviates seldom reaches."""
+    return max(3.0, math.sqrt(2 * math.log(k)) + 0.8)
+
+
+def wrong_units(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
+    if scale not in (MS, LOG_MS):
+        return
+    typical = np.median(_errors(rows))
+    for i, row in enumerate(rows):
+        size = max(abs(row.estimate), row.se)
+        if scale == LOG_MS and (size > 2 or row.se > 1):
+            reason = (
+                "is far too large for log-ms. If it is in ms, set its unit to ms, with a baseline."
+            )
+        elif scale == MS and size < 0.5 and typical > 20 * row.se:
+            reason = "is far too small for ms. If it is in log-ms, set that unit, with a baseline."
+        else:
+            if row.baseline is not None and row.baseline < 20:
+                reason = f"a baseline of {row.baseline:g} is not in ms. For a log, give its exp."
+                yield Finding("unit", (i,), reason)
+            continue
+        yield Finding("unit", (i,), f"{row.estimate:g} (SE {row.se:g}) {reason}")
+
+
+def odd_standard_errors(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
+    if len(rows) < _FEWEST:
+        return
+    logs = np.log(_errors(rows))
+    middle = float(np.median(logs))
+    spread = 1.4826 * float(np.median(np.abs(logs - middle)))  # the SD, were they normal
+    limit = max(math.log(3.5), _beyond_chance(len(rows)) * spread)
+    sizes = [row.subjects for row in rows if row.subjects]
+    usual_size = float(np.median(sizes)) if sizes else None
+    for i in np.flatnonzero(np.abs(logs - middle) > limit).tolist():
+        row, ratio, usual = rows[i], math.exp(logs[i] - middle), f"{math.exp(middle):.3g}"
+        # An SE shrinks with the root of the sample size, which may explain it.
+        unexplained = ratio * (
+            math.sqrt(row.subjects / usual_size) if row.subjects and usual_size else 1
+        )
+        if min(ratio, unexplained) > 3.5 and not row.bound:
+            fix = f"the root of {row.subjects}" if row.subjects else "the root of n"
+            reason = (
+                f"its SE of {row.se:g} is {ratio:.3g} times the median, {usual}. "
+                f"If it is an SD, divide it by {fix}; if it is a variance, take its root."
+            )
+            yield Finding("sd-for-se", (i,), reason)
+        elif max(ratio, unexplained) < 0.1:
+            reason = (
+                f"its SE of {row.se:g} is {1 / ratio:.3g} times smaller than the median, {usual}, "
+                "which gives it a great weight. Look for a slipped decimal point or another unit."
+            )
+            yield Finding("small-se", (i,), reason)
+
+
+def _consensus_without_each(y: Floats, v: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each study: the others' mean, its variance, and their DerSimonian-Laird tau²."""
+
+    def others(terms: Floats) -> Floats:
+        before = np.concatenate(([0.0], np.cumsum(terms)[:-1]))
+        after = np.concatenate((np.cumsum(terms[::-1])[-2::-1], [0.0]))
+        return before + after  # subtracting from the total would cancel
+
+    w = 1 / v
+    total = others(w)
+    q = others(w * y * y) - others(w * y) ** 2 / total
+    tau2 = np.maximum((q - (len(y) - 2)) / (total - others(w * w) / total), 0)
+    w = 1 / (v + np.median(tau2))
+    return (
+        others(w * y) / others(w),
+        1 / others(w) + np.maximum(tau2 - np.median(tau2), 0) / len(y),
+        tau2,
+    )
+
+
+def wrong_sign_or_factor(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
+    if len(rows) < _FEWEST:
+        return
+    unit = float(np.median(_errors(rows)))
+    y, v = np.array([row.estimate for row in rows]) / unit, (_errors(rows) / unit) ** 2
+    with np.errstate(all="ignore"):  # a NaN is no finding
+        mean, variance, tau2 = _consensus_without_each(y, v)
+        z = np.abs(y - mean) / np.sqrt(v + tau2 + variance)
+        suspects = (z > _beyond_chance(len(rows))) & (mean**2 > np.maximum(2 * variance, tau2))
+    for i in np.flatnonzero(suspects).tolist():
+        for kind, factor, (low, high), advice in _SLIPS:
+            after = abs(factor * y[i] - mean[i]) / math.sqrt(
+                factor**2 * v[i] + tau2[i] + variance[i]
+            )
+            if low < y[i] / mean[i] < high and after < min(2.5, 0.7 * z[i]):
+                reason = (
+                    f"{rows[i].estimate:.3g} is {z[i]:.1f} SDs from what the other studies lead one "
+                    f"to expect ({mean[i] * unit:.3g}), and would fit them with {advice}."
+                )
+                yield Finding(kind, (i,), reason)
+
+
+def dominant_study(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
+    errors = _errors(rows)
+    share = 1 / float(np.sum((errors.min() / errors) ** 2))
+    if len(rows) >= 3 and share > _DOMINANT:
+        reason = (
+            f"it has {math.floor(100 * share)}% of the inverse-variance weight, so the pooled "
+            "result rests on its SE. Check that against the paper."
+        )
+        yield Finding("weight", (int(errors.argmin()),), reason)

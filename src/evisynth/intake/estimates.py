@@ -1,0 +1,230 @@
+"""A table of studies as estimates."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from evisynth.core.components import complete_components
+from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.estimate import OWN_COLUMNS, Estimate
+from evisynth.core.scale import KNOWN_SCALES, scale_name
+from evisynth.intake import fields, headers
+from evisynth.intake.cells import MISSING_TEXT, AmbiguousNumberError, decimal_marks, name_key
+from evisynth.intake.entry import build_estimate, checked_estimate, typed_fields
+from evisynth.intake.tables import ROW_NAMES, Table
+
+MOST_ESTIMATES = 500_000
+NO_SCALE = "units"
+# Prefixes of the headers that `export` writes.
+MODERATOR, REPORTED = "moderator:", "reported:"
+_MOST_PROBLEMS = 100
+_BETWEEN_ENDS = re.compile(r"\s*;\s*|\s+to\s+|\s*,\s+")
+
+type _Problems = dict[int, list[str]]  # by row
+
+
+@dataclass(frozen=True)
+class TableEstimates:
+    estimates: tuple[Estimate, ...]
+    mapping: Mapping[str, str]  # {field: header}
+    moderators: tuple[str, ...]
+
+    def describe_mapping(self) -> str:
+        pairs = [f"{field} = '{header}'" for field, header in self.mapping.items()]
+        moderators = f"; moderators: {one_of(self.moderators, 20)}" if self.moderators else ""
+        return f"Columns read as {', '.join(pairs)}{moderators}."
+
+
+def bad_rows(name: str, problems: Sequence[str]) -> EvisynthError:
+    """One refusal for all the rows that cannot be used."""
+    more = len(problems) - _MOST_PROBLEMS
+    lines = [*problems[:_MOST_PROBLEMS], *([f"... and {more:,} more."] if more > 0 else [])]
+    count = "1 bad row" if len(problems) == 1 else f"{len(problems):,} bad rows"
+    return EvisynthError("\n  ".join([f"{name} has {count}, so none was used:", *lines]))
+
+
+def read_estimates(
+    table: Table, choices: Mapping[str, str], scale: str, for_all: Mapping[str, Any]
+) -> TableEstimates:
+    """Every row, or a refusal that lists the bad ones. `for_all` holds fields for every row."""
+    mapping = headers.map_columns(table, choices, scale)
+    common = typed_fields(for_all)
+    if level := headers.interval_level(mapping.get("ci_lower", mapping.get("ci", ""))):
+        common.setdefault("level", level)
+    if "unit" not in mapping and "unit" not in choices:
+        _check_units(table, common.get("unit", scale))
+    problems: _Problems = {}
+    columns = _field_columns(table, mapping, problems)
+    for name in sorted(common.keys() & columns.keys()):
+        if set(columns[name]) - {None, common[name]}:
+            raise EvisynthError(
+                f"--{name} disagrees with the column '{mapping[name]}' of {table.name}. "
+                f"Leave it out, or ignore the column with --column {name}="
+            )
+    free = [header for header in table.columns if header not in (*mapping.values(), ROW_NAMES)]
+    commas = _has_decimal_commas(table, mapping)
+    extra = {h: _free_column(table, h, commas, problems) for h in free}
+    reported = {h.removeprefix(REPORTED): extra.pop(h) for h in free if h.startswith(REPORTED)}
+    moderators = {_moderator_name(header): cells for header, cells in extra.items()}
+    if reported and common:
+        raise EvisynthError(
+            f"{table.name} is an export, with its estimates already converted. "
+            f"Leave out --{next(iter(common))}."
+        )
+    components = {headers.COMPONENTS[f]: columns.pop(f) for f in mapping if f in headers.COMPONENTS}
+
+    estimates = []
+    parts = (_by_row(part, len(table)) for part in (columns, moderators, components, reported))
+    for row, (values, own, sd, figures) in enumerate(zip(*parts, strict=True)):
+        if row in problems:
+            continue
+        try:
+            whole = complete_components(sd, None, "the row") if sd else None
+            estimate = build_estimate(common | values if common else values, scale, own, whole)
+            estimates.append(_restored(estimate, figures) if figures else estimate)
+        except EvisynthError as problem:
+            problems[row] = [str(problem)]
+    if problems:
+        lines = [
+            f"{table.place(row)} ({str(columns['study'][row] or 'no label')[:60]}), "
+            + " Also ".join(problems[row])
+            for row in sorted(problems)
+        ]
+        raise bad_rows(table.name, lines)
+    return TableEstimates(tuple(estimates), mapping, tuple(moderators))
+
+
+def _by_row(columns: Mapping[str, Sequence[Any]], rows: int) -> Iterator[dict[str, Any]]:
+    """Each row's values, leaving out the missing ones."""
+    if not columns:
+        return ({} for _ in range(rows))
+    names, cells = tuple(columns), zip(*columns.values(), strict=True)
+    if not any(None in column for column in columns.values()):
+        return (dict(zip(names, row, strict=True)) for row in cells)
+    return ({k: v for k, v in zip(names, row, strict=True) if v is not None} for row in cells)
+
+
+def _restored(estimate: Estimate, figures: dict[str, Any]) -> Estimate:
+    """An exported row with the record of how it was printed, which is not applied again."""
+    flags = {name: figures.pop(name) for name in ("coding", "reversed") if name in figures}
+    record = checked_estimate({"study": "-", "estimate": 0, "se": 1, "reported": figures} | flags)
+    return replace(
+        estimate, reported=record.reported, coding=record.coding, reversed=record.reversed
+    )
+
+
+def _converted(
+    name: str, cells: Sequence[str], convert: Callable[[str], Any], problems: _Problems
+) -> list[Any]:
+    """Converts each distinct cell once."""
+    values, bad = dict.fromkeys(cells), {}
+    for cell in values:
+        try:
+            values[cell] = convert(cell)
+        except EvisynthError as problem:
+            bad[cell] = f"{name}: {problem}"
+    for row, cell in enumerate(cells) if bad else ():
+        if cell in bad:
+            problems.setdefault(row, []).append(bad[cell])
+    return list(map(values.__getitem__, cells))
+
+
+def _field_column(table: Table, field: str, header: str, problems: _Problems) -> list[Any]:
+    cells, name = table.columns[header], field
+    if name_key(header) != name_key(field):
+        name = f"{field} ('{header}')"
+    if field == "excluded":
+        return _converted(name, cells, _reason, problems)
+    if field == "coding" or (field in fields.FIELDS and field not in fields.NUMBERS):
+        return _converted(name, cells, lambda cell: fields.field_value(field, cell), problems)
+    numbers, unreadable = table.parse(header)
+
+    def number(cell: str) -> float | None:
+        if cell in unreadable:
+            raise EvisynthError(str(unreadable[cell]))
+        value = numbers[cell]
+        return value if value is None or field in headers.COMPONENTS else check(field, value)
+
+    check = fields.field_value
+    return _converted(name, cells, number, problems)
+
+
+def _reason(cell: str) -> str | None:
+    """A column of exclusions holds reasons, or just yes and no."""
+    if cell.casefold() in ("no", "false", "0", "n"):
+        return None
+    reason: str | None = fields.field_value("excluded", cell)
+    return reason
+
+
+def _field_columns(table: Table, mapping: Mapping[str, str], problems: _Problems) -> dict[str, Any]:
+    if "ci" in mapping:
+        ends = list(map(_ends, table.columns[mapping["ci"]]))
+        both = {"ci_lower": [end[0] for end in ends], "ci_upper": [end[1] for end in ends]}
+        table = replace(table, columns={**table.columns, **both})
+        mapping = {k: v for k, v in mapping.items() if k != "ci"} | {name: name for name in both}
+    columns = {f: _field_column(table, f, header, problems) for f, header in mapping.items()}
+    years = [cells for header, cells in table.columns.items() if name_key(header) == "year"]
+    if "study" not in columns:
+        columns["study"] = [f"Row {row + 1}" for row in range(len(table))]
+    elif years and name_key(mapping["study"]) in ("author", "authors", "firstauthor"):
+        # One author's papers of different years are not one sample.
+        pairs = zip(columns["study"], years[0], strict=True)
+        columns["study"] = [a and (a if year in a else f"{a} {year}") for a, year in pairs]
+    return columns
+
+
+def _ends(cell: str) -> list[str]:
+    """`[-50, -10]`, `-50; -10` or `-50 to -10`."""
+    inside = cell.strip("[]() ")
+    ends = _BETWEEN_ENDS.split(inside)
+    ends = ends if len(ends) == 2 else inside.split(",")
+    return ends if len(ends) == 2 else [cell, ""]
+
+
+def _has_decimal_commas(table: Table, mapping: Mapping[str, str]) -> bool:
+    """Whether `1,2` in a moderator's column is a number, and not a list."""
+    figures = (
+        table.columns[header] for field, header in mapping.items() if field in fields.NUMBERS
+    )
+    marks = table.decimal or decimal_marks(cell for cells in figures for cell in cells[:1000])
+    return "," in marks or (not marks and table.delimiter not in (",", None))
+
+
+def _free_column(table: Table, header: str, commas: bool, problems: _Problems) -> list[Any]:
+    """Numbers where the cells are numbers. In a column of words, `1,234` is just text."""
+    cells = table.columns[header]
+    if header.startswith((MODERATOR, REPORTED)) or not any(map(fields.looks_like_number, {*cells})):
+        return _converted(header, cells, fields.moderator_value, problems)
+    numbers, unreadable = table.parse(header)
+    numeric = all(isinstance(problem, AmbiguousNumberError) for problem in unreadable.values())
+
+    def value(cell: str) -> Any:
+        number = numbers.get(cell)
+        listed = not commas and "," in cell and decimal_marks([cell]) == ","
+        if number is not None and not listed and fields.is_quantity(cell, number):
+            return number + 0.0
+        if numeric and cell in unreadable:
+            raise EvisynthError(str(unreadable[cell]))
+        return None if cell in MISSING_TEXT else fields.text_value(cell)
+
+    return _converted(header, cells, value, problems)
+
+
+def _moderator_name(header: str) -> str:
+    name = header.removeprefix(MODERATOR)
+    return fields.moderator_name(f"{name}_column" if name in OWN_COLUMNS else name)
+
+
+def _check_units(table: Table, scale: str) -> None:
+    """Different scales never pool silently."""
+    for header, cells in table.columns.items():
+        if name_key(header) in ("unit", "units", "scale"):
+            units = {scale_name(cell) for cell in set(cells) if cell} & set(KNOWN_SCALES)
+            if len(units | {scale} - {NO_SCALE}) > 1:
+                raise EvisynthError(
+                    f"{table.name}: the column '{header}' names {one_of(sorted(units))}, and the "
+                    f"scale is {scale}. Convert each row with --column unit={header} (ms and "
+                    "log-ms, with baselines), or ignore the column with --column unit="
+                )

@@ -1,0 +1,185 @@
+"""Reading the store with plain sqlite3, which keeps SQLModel out of every analysis's start-up."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evisynth.core.components import VarianceComponents
+from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.estimate import Collection, Effect, Estimate, Prediction
+from evisynth.core.record import Change, Imported
+from evisynth.core.selection import same_value
+from evisynth.store.connection import begin, connect, format_of, refusal
+
+_ESTIMATES = """
+SELECT e.{key}, s.label, e.estimate, e.se, p.label, s.citation, g.label, e.baseline, e.subjects,
+    e.items, e.moderators, e.reported, e.location, e.coding, e.reversed, e.imputed, e.bound,
+    e.note, e.excluded, c.subject, c.subject_slope, c.item, c.item_slope, c.residual,
+    c.subject_correlation, c.item_correlation
+FROM estimates e JOIN studies s ON s.id = e.study_id
+    LEFT JOIN papers p ON p.id = s.paper_id
+    LEFT JOIN samples g ON g.id = e.sample_id
+    LEFT JOIN variance_components c ON c.id = e.components_id
+WHERE {condition}
+"""
+_LIVE = "e.effect_id = ? AND e.removed_in IS NULL"
+AMONG = "IN (SELECT value FROM json_each(?))"  # binds a JSON array of any length
+
+
+class AbsentError(EvisynthError):
+    """There is no such store or effect. `fact` is the message without its advice."""
+
+    def __init__(self, fact: str, advice: str) -> None:
+        super().__init__(f"{fact} {advice}")
+        self.fact = fact
+
+
+def _estimate(row: tuple[Any, ...]) -> Estimate:
+    """The query lists its columns in the order of the fields."""
+    values: tuple[Any, ...] = (
+        *row[1:10],
+        json.loads(row[10]) if row[10] else {},
+        None if row[19] is None else VarianceComponents(*row[19:]),
+        json.loads(row[11]) if row[11] else {},
+        *row[12:14],
+        *map(bool, row[14:17]),
+        *row[17:19],
+    )
+    return Estimate(*values)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Queries within one transaction. Entries come as {id: value}, in the order of entry."""
+
+    connection: sqlite3.Connection
+    path: Path
+
+    def _rows(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self.connection.execute(query, values)
+
+    def _estimates(
+        self, condition: str, *values: object, key: str = "entry"
+    ) -> dict[int, Estimate]:
+        rows = self._rows(_ESTIMATES.format(key=key, condition=condition), *values)
+        return {row[0]: _estimate(row) for row in rows}
+
+    def effects(self) -> dict[int, Effect]:
+        rows = self._rows(
+            "SELECT entry, name, scale, contrast, question FROM effects "
+            "WHERE removed_in IS NULL ORDER BY entry"
+        )
+        return {row[0]: Effect(*row[1:]) for row in rows}
+
+    def find(self, name: str) -> tuple[int, Effect] | None:
+        """An effect by its name, in any letter case."""
+        return next((e for e in self.effects().items() if same_value(e[1].name, name)), None)
+
+    def effect(self, name: str) -> tuple[int, Effect]:
+        if found := self.find(name):
+            return found
+        names = one_of((effect.name for effect in self.effects().values()), 30)
+        raise AbsentError(
+            f"There is no effect '{name}' in '{self.path}'. Stored effects: {names}.",
+            "`evisynth effect add` creates one.",
+        )
+
+    def collection(self, name: str) -> tuple[Collection, tuple[int, ...]]:
+        """An effect with its evidence, and the ids of its estimates."""
+        key, effect = self.effect(name)
+        rows, predictions = self.estimates(key), self.predictions(key)
+        return Collection(effect, (*rows.values(),), (*predictions.values(),)), tuple(rows)
+
+    def estimates(self, effect: int, limit: int | None = None) -> dict[int, Estimate]:
+        return self._estimates(f"{_LIVE} ORDER BY e.entry LIMIT ?", effect, limit or -1)
+
+    def labelled(self, effect: int, label: str) -> dict[int, Estimate]:
+        # The plus sign steers SQLite to the index on labels.
+        return self._estimates(f"+{_LIVE} AND s.label = ? ORDER BY e.entry", effect, label)
+
+    def counts(self, effect: int) -> tuple[int, int]:
+        """How many estimates there are, and how many of them are excluded."""
+        query = f"SELECT count(*) FROM estimates e WHERE {_LIVE}"
+        excluded = self._rows(f"{query} AND excluded IS NOT NULL", effect)
+        return self._rows(query, effect).fetchone()[0], excluded.fetchone()[0]
+
+    def models(self, effect: int) -> tuple[str, ...]:
+        rows = self._rows(f"SELECT model FROM predictions e WHERE {_LIVE} ORDER BY entry", effect)
+        return tuple(model for (model,) in rows)
+
+    def predictions(self, effect: int) -> dict[int, Prediction]:
+        rows = self._rows(
+            "SELECT entry, model, unit, lower, upper, samples, tuned_on, citation "
+            f"FROM predictions e WHERE {_LIVE} ORDER BY entry",
+            effect,
+        )
+        return {
+            key: Prediction(model, unit, low, high, _tuple(samples), _tuple(tuned_on), citation)
+            for key, model, unit, low, high, samples, tuned_on, citation in rows
+        }
+
+    def imports(self, effect: int) -> dict[int, Imported]:
+        """The rows that came from files, as they came. Those since removed by hand are included."""
+        latest = self._rows(
+            "SELECT entry, origin, imported_as FROM estimates WHERE origin IS NOT NULL AND id IN "
+            "(SELECT max(id) FROM estimates WHERE effect_id = ? GROUP BY entry) AND (removed_in "
+            "IS NULL OR removed_in IN (SELECT id FROM changes WHERE action IN ('remove', 'redo')))",
+            effect,
+        ).fetchall()
+        versions = self._versions(version for _, _, version in latest)
+        return {key: Imported(origin, versions[version]) for key, origin, version in latest}
+
+    def _versions(self, ids: Iterable[int]) -> dict[int, Estimate]:
+        return self._estimates(f"e.id {AMONG}", json.dumps(list(ids)), key="id")
+
+    def changes(self) -> list[Change]:
+        """The whole history, oldest first, under each effect's latest name."""
+        rows = self._rows(
+            "SELECT c.id, c.time, c.action, "
+            "(SELECT name FROM effects WHERE entry = c.effect_id ORDER BY id DESC), "
+            "c.summary, c.reverts FROM changes c ORDER BY c.id"
+        )
+        return [Change(*row) for row in rows]
+
+    def around(self, change: int) -> tuple[dict[int, Estimate], dict[int, Estimate]]:
+        """The estimates that a change touched, before and after it."""
+        before, after = (
+            self._estimates(f"e.{column} = ? ORDER BY e.entry", change)
+            for column in ("removed_in", "added_in")
+        )
+        return before, after
+
+
+def _tuple(array: str) -> tuple[Any, ...]:
+    return tuple(json.loads(array))
+
+
+def exists(path: Path) -> bool:
+    """Whether there is anything at the path. A crash during creation leaves an empty file."""
+    return path.exists() and (path.is_dir() or path.stat().st_size > 0)
+
+
+def no_store(path: Path) -> EvisynthError:
+    return AbsentError(
+        f"There is no store at '{path}'.",
+        "Start one with `evisynth effect add` or `evisynth import`, or name yours with --db.",
+    )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Reader]:
+    """One consistent view of the store. It never creates one."""
+    if not exists(path):
+        raise no_store(path)
+    with connect(path) as connection:
+        if format_of(connection, path) == 0:
+            raise no_store(path)
+        begin(connection, path, write=False)
+        try:
+            yield Reader(connection, path)
+        except json.JSONDecodeError:
+            raise refusal(path, "holds a damaged row. Restore a copy") from None
