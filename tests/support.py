@@ -1,8 +1,10 @@
 """Paths and skip marks that tests share."""
 
 import json
+from importlib.resources import files
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 DATA = Path(__file__).parent / "data"
@@ -26,3 +28,12 @@ def reference_cases(key):
 def exactly(want, unit=1, rel=1e-6):
     """The tolerance of data/reference/FORMAT.md."""
     return pytest.approx(want, rel=rel, abs=rel * 0.01 * unit)
+
+
+def frame(estimates, ses, **columns):
+    labels = [f"Study {n}" for n in range(1, len(estimates) + 1)]
+    return pd.DataFrame({"study": labels, "estimate": estimates, "se": ses} | columns)
+
+
+TABLE_A = frame([-48, -12, -30, 5, -26], [14, 9, 20, 11, 16])
+AGREEMENT = Path(str(files("evisynth.studies") / "agreement-attraction.toml"))

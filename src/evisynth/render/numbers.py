@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Number
@@ -11,7 +12,7 @@ MISSING = "n/a"
 
 def _decimals(size: float, digits: int) -> int:
     if not math.isfinite(size) or size == 0:
-        return digits - 1
+        return 0
     return max(0, digits - 1 - math.floor(math.log10(abs(size))))
 
 
@@ -41,12 +42,23 @@ def span(lower: float, upper: float) -> str:
     return f"[{_fixed(lower, decimals)}, {_fixed(upper, decimals)}]"
 
 
-def interval(summary: Summary, unit: str = "") -> Number:
-    """`estimate unit [lower, upper]`, to three digits of the interval's width."""
-    estimate, lower, upper = summary.estimate, summary.lower, summary.upper
-    centre = _fixed(estimate, _decimals(upper - lower or estimate, 3))
-    text = " ".join(filter(None, (centre, unit, span(lower, upper))))
-    return Number(text, (estimate, lower, upper))
+def interval(summary: Summary, unit: str = "", like: Summary | None = None) -> Number:
+    """`estimate unit [lower, upper]`, to three digits of its width.
+
+    A column lines up when its cells are rounded `like` one interval; each keeps two digits.
+    """
+    values = (summary.estimate, summary.lower, summary.upper)
+    decimals = _decimals(summary.upper - summary.lower or summary.estimate, 3)
+    if like:
+        decimals = max(decimals - 1, min(decimals + 1, _decimals(like.upper - like.lower, 3)))
+    centre, lower, upper = (_fixed(value, decimals) for value in values)
+    return Number(" ".join(filter(None, (centre, unit, f"[{lower}, {upper}]"))), values)
+
+
+def typical(summaries: Iterable[Summary]) -> Summary:
+    """The interval of median width, for `like`."""
+    ranked = sorted(summaries, key=lambda summary: summary.upper - summary.lower)
+    return ranked[len(ranked) // 2]
 
 
 def percent(share: float | None, decimals: int = 0) -> Number:

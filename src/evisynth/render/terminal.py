@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from evisynth.render.blocks import Block, Cell, Code, Number, Quantities, Section, Table, Text
 
 MOST_ROWS = 500
-_LABEL_WIDTH = 60
+_LABEL_WIDTH = 40
 _FOREST_WIDTH = 25
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -46,7 +46,9 @@ def terminal_text(block: Block) -> str:
 
 def _table(table: Table) -> str:
     rows = [*table.rows[:MOST_ROWS], *table.footer]
-    columns = [_column(name, [row[i] for row in rows]) for i, name in enumerate(table.columns)]
+    columns = [
+        _column(name, [row[i] for row in rows], i == 0) for i, name in enumerate(table.columns)
+    ]
     if table.forest is not None:
         lines = _forest([row[table.forest] for row in rows])
         columns.insert(table.forest + 1, [" " * _FOREST_WIDTH, *lines])
@@ -57,13 +59,15 @@ def _table(table: Table) -> str:
     return "\n".join(filter(None, [printable(table.caption), *lines]))
 
 
-def _column(name: str, cells: Sequence[Cell]) -> list[str]:
+def _column(name: str, cells: Sequence[Cell], first: bool) -> list[str]:
     texts = [printable(cell) for cell in (name, *cells)]
     width = max(map(cell_len, texts))
     if any(isinstance(cell, Number) for cell in cells):
         return [" " * (width - cell_len(text)) + text for text in texts]
-    # One very long text runs on, rather than widening every row.
-    return [text + " " * (min(width, _LABEL_WIDTH) - cell_len(text)) for text in texts]
+    if first and width > _LABEL_WIDTH:  # a long label gets its own line, and widens no other
+        width = max(length for length in (0, *map(cell_len, texts)) if length <= _LABEL_WIDTH)
+        texts = [text + "\n" + " " * width if cell_len(text) > width else text for text in texts]
+    return [text + " " * (width - cell_len(text)) for text in texts]
 
 
 def _forest(cells: Sequence[Cell]) -> list[str]:

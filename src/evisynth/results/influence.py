@@ -60,7 +60,11 @@ class Influence(Analysis):
             labels = [f"{step.up_to:.15g}" for step in self.cumulative]
             caption = f"The mean as studies accumulate by {self.order}"
             rows: list[list[Cell]] = [
-                [label, count(step.k), interval(units.plain(step.mean))]
+                [
+                    label,
+                    count(step.k),
+                    interval(units.plain(step.mean), like=units.plain(self.mean)),
+                ]
                 for label, step in zip(labels, self.cumulative, strict=True)
             ]
             blocks += [
@@ -94,7 +98,7 @@ class Influence(Analysis):
         def cells(row: StudyInfluence) -> list[Cell]:
             return [
                 row.study,
-                interval(units.plain(row.mean)),
+                interval(units.plain(row.mean), like=units.plain(self.mean)),
                 number(row.tau),
                 fixed(row.shift, 2),
                 fixed(row.surprise, 2),

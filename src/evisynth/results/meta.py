@@ -12,7 +12,7 @@ from evisynth.pooling.classical import Heterogeneity
 from evisynth.pooling.sampled import LooComparison
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Rows, Section, Table, Text
 from evisynth.render.figures import forest
-from evisynth.render.numbers import count, counted, interval, number, p_value, percent
+from evisynth.render.numbers import count, counted, interval, number, p_value, percent, typical
 from evisynth.results.base import Analysis
 from evisynth.results.units import Units
 
@@ -193,8 +193,11 @@ class Meta(Analysis):
         return Figure("forest", plot.caption, alt, partial(forest.draw, plot), plot.size)
 
     def _study_table(self) -> Table:
+        like = typical(study.observed for study in self.studies[:500])
+        cell = partial(interval, like=like)
+
         def row(study: PooledStudy) -> list[Cell]:
-            return [study.study, interval(study.observed), interval(study.shrunken)]
+            return [study.study, cell(study.observed), cell(study.shrunken)]
 
         return Table(
             f"Studies, in {self.scale}",
@@ -202,7 +205,7 @@ class Meta(Analysis):
             Rows(self.studies, row),
             forest=1,
             of_studies=True,
-            footer=[["Mean", interval(self.mean), ""], ["New study", interval(self.new_study), ""]],
+            footer=[["Mean", cell(self.mean), ""], ["New study", cell(self.new_study), ""]],
         )
 
     def _further_tables(self) -> Iterator[Table]:

@@ -10,7 +10,7 @@ from evisynth.core.summary import Summary
 from evisynth.evidence.next_prior import Conflict, ModelPriors
 from evisynth.render.blocks import Block, Cell, Code, Figure, Quantities, Section, Table, Text
 from evisynth.render.figures.curves import draw_prior
-from evisynth.render.numbers import interval, number, p_value, percent, span
+from evisynth.render.numbers import fixed, interval, number, p_value, percent, span
 from evisynth.render.prior_code import Component, PriorBlock, prior_code
 from evisynth.results.base import Analysis
 from evisynth.results.units import Units
@@ -58,7 +58,7 @@ class Prior(Analysis):
     @property
     def headline(self) -> str:
         terms = " + ".join(
-            f"{number(c.weight, 2)} × normal({number(c.mean)}, {number(c.sd)})"
+            f"{fixed(c.weight, 3)} × normal({number(c.mean)}, {number(c.sd)})"
             for c in self.components
         )
         return (
@@ -80,7 +80,7 @@ class Prior(Analysis):
                 f"Components, under ±{self.coding:g} coding",
                 ["Component", "Weight", "Mean", "SD"],
                 [
-                    [kind, number(c.weight), number(c.mean), number(c.sd)]
+                    [kind, fixed(c.weight, 3), number(c.mean), number(c.sd)]
                     for kind, c in zip(kinds, self.components, strict=True)
                 ],
             ),
@@ -111,7 +111,7 @@ class Prior(Analysis):
         yield "Worth", worth
         yield (
             "Approximation error",
-            f"at most {number(self.approximation_error, 1)} in any tail probability",
+            f"{number(self.approximation_error, 2)} (the largest error in a tail probability)",
         )
         if found := self.conflict:
             verdict = "in conflict with" if found.p < 0.05 else "compatible with"

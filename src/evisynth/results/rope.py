@@ -111,7 +111,7 @@ class Rope(Analysis):
         meaning = "no test (tuned on it)" if row.tuned_on else MEANINGS[row.verdict].split(":")[0]
         return [
             row.study,
-            interval(self._in_unit(row.summary, row.baseline)),
+            interval(self._in_unit(row.summary, row.baseline), like=Summary(0, 0, *self.range)),
             *[number(row.baseline)] * bool(self.baseline),
             percent(row.p_inside),
             f"{row.verdict}, {meaning}",

@@ -9,7 +9,7 @@ import numpy as np
 from evisynth.core.arrays import Floats
 from evisynth.core.summary import Summary
 from evisynth.render.figures import style
-from evisynth.render.numbers import interval
+from evisynth.render.numbers import interval, typical
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,10 +70,10 @@ def draw(plot: Forest, canvas: "Canvas") -> None:
     rows = np.arange(len(table), dtype=float)
     gap = 1.0 if labels else len(table) / 30
     font = 8.5 if k <= 30 else 7.5
-    numbers = [interval(study.observed).text for study in plot.studies] if labels else []
-    left, ax, right = style.labelled_axes(
-        canvas, [*labels, *pooled], [*numbers, *(interval(s).text for s in pooled.values())], font
-    )
+    like = typical(study.observed for study in plot.studies[:500])
+    texts = [interval(summary, like=like).text for summary in pooled.values()]
+    numbers = [interval(study.observed, like=like).text for study in plot.studies] if labels else []
+    left, ax, right = style.labelled_axes(canvas, [*labels, *pooled], [*numbers, *texts], font)
     limits = plot.axis or _limits(table, [*pooled.values()], plot.predicted)
     ax.set(xlim=limits, ylim=(rows[-1] + (len(pooled) + 1.3) * gap, -0.8 * gap))
     style.effect_axis(ax, plot.scale, plot.baseline)
@@ -109,7 +109,6 @@ def draw(plot: Forest, canvas: "Canvas") -> None:
     spans = np.array([(s.estimate, s.lower, s.upper) for s in pooled.values()])
     _intervals(ax, places[:1], spans[:1], style.BLUE, 0)
     _intervals(ax, places[1:], spans[1:], style.BLUE, 3.0)
-    texts = [interval(summary).text for summary in pooled.values()]
     style.write_rows(left, right, places, list(pooled), texts, font, weight="bold")
     canvas.legend(loc="outside lower center", ncols=3, fontsize=8.5)
 

@@ -37,7 +37,7 @@ def _draw(
     canvas: "Canvas",
 ) -> None:
     labels = [style.short_label(label) for label, _ in rows]
-    texts = [interval(summary).text for _, summary in rows]
+    texts = [interval(summary, like=reference).text for _, summary in rows]
     left, ax, right = style.labelled_axes(canvas, labels, texts, 8.5)
     estimate, lower, upper = np.array([(s.estimate, s.lower, s.upper) for _, s in rows]).T
     places = np.arange(len(rows))

@@ -1,0 +1,113 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+
+import evisynth
+from evisynth.core.estimate import Effect, Estimate, Prediction
+from support import AGREEMENT, TABLE_A, frame
+
+Y, SE = TABLE_A.estimate.to_numpy(), TABLE_A.se.to_numpy()
+TAU = "halfnormal(20)"
+
+
+def likelihood(mean):
+    """With tau integrated out by adaptive quadrature."""
+
+    def joint(tau):
+        variance = SE**2 + tau**2
+        exponent = ((Y - mean) ** 2 / variance).sum() + tau**2 / 400
+        return math.exp(-exponent / 2) / math.sqrt((2 * np.pi * variance).prod() * np.pi * 200)
+
+    return integrate.quad(joint, 0, 250, epsabs=0)[0]
+
+
+def marginal(density, low, high):
+    return integrate.quad(lambda mean: density(mean) * likelihood(mean), low, high, epsabs=0)[0]
+
+
+def test_point_normal_and_interval_nulls_in_the_order_asked():
+    result = evisynth.bf(
+        TABLE_A,
+        scale="ms",
+        prior=["normal(-20,10)", "normal(0,50)"],
+        null=[0, "normal(0,3)", "interval(-5,5)"],
+        tau_prior=TAU,
+    )
+    nulls = [likelihood(0), marginal(stats.norm(0, 3).pdf, -30, 30), marginal(lambda _: 0.1, -5, 5)]
+    priors = [marginal(stats.norm(*p).pdf, -300, 300) for p in ((-20, 10), (0, 50))]
+    want = [math.log(prior / null) for prior in priors for null in nulls]
+    assert [c.log_bf10 for c in result.comparisons[:6]] == pytest.approx(want, abs=1e-6)
+    assert {c.name for c in result.comparisons[6:]} == {
+        "mildly informative",
+        "agnostic",
+        "enthusiastic",
+    }
+
+
+def test_directional_hypotheses_and_heterogeneity():
+    result = evisynth.bf(
+        TABLE_A, scale="ms", prior="normal(5,30)", direction="negative", tau_prior=TAU
+    )
+    prior = stats.norm(5, 30)
+    want = marginal(prior.pdf, -300, 0) / prior.cdf(0) / likelihood(0)
+    assert result.comparisons[0].log_bf10 == pytest.approx(math.log(want), abs=1e-6)
+    sides = [marginal(stats.norm(0, 40).pdf, *side) for side in ((-300, 0), (0, 300))]
+    assert result.directional[2].log_bf10 == pytest.approx(math.log(sides[0] / sides[1]), abs=1e-6)
+    none = integrate.quad(lambda mean: stats.norm.pdf(Y, mean, SE).prod(), -100, 100, epsabs=0)[0]
+    some = marginal(lambda _: 1, -400, 400)
+    assert result.heterogeneity.log_bf10 == pytest.approx(math.log(some / none), abs=1e-6)
+
+
+def test_a_vague_model_pays_for_its_vagueness():
+    draws = tuple(stats.norm.ppf((np.arange(2000) + 0.5) / 2000, -20, 8))
+    collection = evisynth.Collection(
+        Effect("e", "ms"),
+        tuple(
+            Estimate(f"Study {n}", float(y), float(se))
+            for n, (y, se) in enumerate(zip(Y, SE, strict=True))
+        ),
+        (
+            Prediction("sharp", "ms", -36, -9),
+            Prediction("vague", "ms", -500, 0),
+            Prediction(
+                "sampled",
+                "ms",
+                *np.quantile(draws, [0.025, 0.975]).tolist(),
+                samples=tuple(map(float, draws)),
+            ),
+        ),
+    )
+    sharp, vague, sampled = evisynth.bf(collection, tau_prior=TAU).models
+    assert sharp.log_bf10 == pytest.approx(
+        math.log(marginal(lambda _: 1 / 27, -36, -9) / likelihood(0))
+    )
+    assert sampled.log_bf10 == pytest.approx(
+        math.log(marginal(stats.norm(-20, 8).pdf, -99, 99) / likelihood(0)), abs=1e-3
+    )
+    assert vague.log_bf_best < math.log(1 / 10)
+    assert (sharp.prediction_width, vague.prediction_width) == (27, 500)
+    tuned = replace(
+        collection, predictions=(Prediction("m", "ms", -36, -9, tuned_on=("Study 0",)),)
+    )
+    assert evisynth.bf(tuned).models[0].k == 4
+
+
+def test_enthusiasm_follows_the_prediction_not_the_data():
+    def enthusiastic(result):
+        return [c.prior for c in result.comparisons if c.name == "enthusiastic"]
+
+    assert enthusiastic(evisynth.bf(AGREEMENT)) == ["normal(-0.02, 0.01)"]
+    assert enthusiastic(evisynth.bf(TABLE_A, scale="ms")) == ["normal(-8, 4)", "normal(8, 4)"]
+
+
+def test_a_bayes_factor_too_large_for_a_float(cli):
+    frame(np.random.default_rng(1).normal(1, 0.01, 400), [0.01] * 400).to_csv("t.csv", index=False)
+    log_bf = cli.json("bf t.csv --prior normal(0,1)")["comparisons"][0]["log_bf10"]
+    assert log_bf > 710
+    assert (
+        f"e+{int(log_bf / math.log(10))}"
+        in cli("bf t.csv --prior normal(0,1) --plot bf.svg").stdout
+    )
