@@ -9,10 +9,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evisynth.api import fit_findings as findings
 from evisynth.api import fit_priors, fit_store
-from evisynth.api.fit_model import Model, described, focus_of, no_focus, read_model
-from evisynth.api.fit_priors import Hypothesis, PriorOptions
+from evisynth.api.fit_findings import result_of
+from evisynth.api.fit_model import read_model
+from evisynth.api.fit_priors import PriorOptions
 from evisynth.api.options import (
     DEFAULT_SEED,
     ReadingOptions,
@@ -25,21 +25,16 @@ from evisynth.api.options import (
 from evisynth.api.records import add_estimate
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
-from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.sampling import check_netcdf_name
-from evisynth.core.scale import LOG_MS
 from evisynth.core.selection import Where
-from evisynth.core.summary import Coefficient
 from evisynth.intake.entry import Moderators
 from evisynth.intake.tables import TableSource
-from evisynth.mixed.bayes_model import BayesModel
-from evisynth.mixed.checks import Residuals
-from evisynth.mixed.design import INTERCEPT, Design, Focus
+from evisynth.mixed.design import Design
+from evisynth.mixed.focus import described, focus_of
 from evisynth.mixed.predictors import Contrast
 from evisynth.mixed.products import Products
-from evisynth.mixed.reml import MixedFit, fit_products
+from evisynth.mixed.reml import fit_products
 from evisynth.results.fit import Fit, FitProvenance
-from evisynth.results.fit_parts import InMs, Points
 
 
 class FitOptions(ReadingOptions, PriorOptions, total=False):
@@ -118,10 +113,12 @@ def fit(
     )
 
     model = read_model(trials, formula, contrasts, where, scale, only(options, ReadingOptions))
-    model, contrasts = _ordered_as_stored(model, contrasts, target or source)
+    model, contrasts = fit_store.ordered_as_stored(model, contrasts, target or source)
     design, notes = model.design, list(model.notes)
     focus = focus_of(design, coefficient)
-    stored_focus = target and _stored_focus(model, focus, target, coefficient is not None, notes)
+    stored_focus = target and fit_store.stored_focus(
+        model, focus, target, coefficient is not None, notes
+    )
     products = Products.of(design.response, design.fixed, design.groupings)
     fitted = fit_products(products, reml=reml, restarts=_restarts(design))
     by_reml = (
@@ -131,21 +128,33 @@ def fit(
     )
 
     recorded = given(
-        formula=formula, contrast=tuple(contrasts), coefficient=coefficient, where=where or None, scale=scale,
-        method=None if reml else "ml", bayes=bayes, prior=tuple(map(str, priors)), null=tuple(nulls),
+        formula=formula,
+        contrast=tuple(contrasts),
+        coefficient=coefficient,
+        where=where or None,
+        scale=scale,
+        method=None if reml else "ml",
+        bayes=bayes,
+        prior=tuple(map(str, priors)),
+        null=tuple(nulls),
         seed=seed if bayes and seed != DEFAULT_SEED else None,
-    ) | tuning | dict(options)  # fmt: skip
+    )
+    recorded |= tuning | dict(options)
     recorded |= given(study=study, paper=paper, sample=sample, db=db) if source else {}
     name = os.fspath(trials) if isinstance(trials, str | os.PathLike) else None
     provenance = FitProvenance("fit", name, recorded, _hash(design), seed if bayes else None)
-    result = _described(model, fitted, focus, reml, provenance, notes)
+    result = result_of(model, fitted, focus, reml, provenance, notes)
 
     if bayes:
         from evisynth.api.fit_bayes import Sampling, analyse
 
-        bayes_model = _bayes_model(model, products, by_reml, focus, only(options, PriorOptions))
+        bayes_model = fit_priors.bayes_model(
+            model, products, by_reml, focus, only(options, PriorOptions)
+        )
         own = fit_store.estimate_of(model, by_reml, focus, details)
-        asked = _asked(model, focus, priors, source, own, coefficient is not None, notes)
+        asked = fit_priors.asked_priors(
+            model, focus, priors, source, own, coefficient is not None, notes
+        )
         against = [fit_priors.hypothesis(one, "--null", model) for one in nulls or [0]]
         how = Sampling(engine, draws, seed, save_posterior)
         result = replace(result, **vars(analyse(model, bayes_model, asked, against, how, notes)))
@@ -178,14 +187,15 @@ def _pairs(contrast: Any) -> list[Contrast]:
 
 
 def _check_study(details: dict[str, Any], add_to: str | None, prior_from: str | None) -> None:
-    if add_to is not None and "study" not in details:
+    if add_to is not None and not details["study"]:
         raise EvisynthError("--add-to needs a label for the estimate. Give one with --study.")
     used = {"study", "paper", "sample"} if prior_from is not None else set()
     if add_to is None and (
         idle := [name for name, value in details.items() if value and name not in used]
     ):
         raise EvisynthError(
-            f"--{idle[0].removesuffix('s')} describes a stored estimate. Add --add-to EFFECT, or leave it out."
+            f"--{idle[0].removesuffix('s')} describes a stored estimate. "
+            "Add --add-to EFFECT, or leave it out."
         )
 
 
@@ -215,35 +225,6 @@ def _check_outputs(
             raise EvisynthError(f"'{path}' cannot be written. Name a file in a folder that exists.")
 
 
-def _ordered_as_stored(
-    model: Model, contrasts: list[Contrast], stored: Collection | None
-) -> tuple[Model, list[Contrast]]:
-    """Takes the contrast from the stored effect's text, where the user has not typed it."""
-    if (
-        stored is None
-        or (implied := fit_store.implied_contrast(stored.effect, model.design)) is None
-    ):
-        return model, contrasts
-    contrasts = [implied, *contrasts]
-    return replace(model, design=Design.of(model.formula, model.trials, contrasts)), contrasts
-
-
-def _stored_focus(
-    model: Model, focus: Focus, target: Collection, named: bool, notes: list[str]
-) -> Focus:
-    effect, owner = target.effect, f"'{target.effect.name}'"
-    fit_store.check_scale(model, effect.scale, owner)
-    if continuous := [p.name for p in focus if not p.factor]:
-        raise EvisynthError(
-            f"A stored effect is the difference between two conditions, and {continuous[0]} has "
-            "more than two values. Name two with --contrast A B."
-        )
-    if fit_store.is_reversed(effect.contrast, owner, model.design, focus, named, notes):
-        notes.append(f'{owner} is "{effect.contrast}", so the sign is reversed for the store.')
-        return (focus[0].reversed(),)
-    return focus
-
-
 def _restarts(design: Design) -> int:
     """A second optimum takes a grouping factor with few levels for its number of terms."""
     return (
@@ -262,115 +243,3 @@ def _hash(design: Design) -> str:
     ):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
-
-
-def _described(
-    model: Model,
-    fitted: MixedFit,
-    focus: Focus,
-    reml: bool,
-    provenance: FitProvenance,
-    notes: list[str],
-) -> Fit:
-    design, names = model.design, model.design.terms.names
-    coefficients = [
-        findings.tested(name, fitted, row)
-        for name, row in zip(names, np.eye(len(names)), strict=True)
-    ]
-    effect = (
-        findings.tested(described(focus), fitted, design.terms.weights(focus)) if focus else None
-    )
-    in_ms = None
-    if model.scale == LOG_MS and (baseline := findings.baseline_of(model, fitted)):
-        slopes = coefficients[1:] if names[0] == INTERCEPT else []
-        converted = [Coefficient.of(c.name, c.in_ms(baseline)) for c in slopes]
-        in_ms = InMs(baseline, effect and effect.in_ms(baseline), converted)
-    predicted = design.predicted(fitted.estimates, fitted.modes)
-    residuals, cells = design.response - predicted, findings.condition_factor(model)
-    values, unit = findings.observed(model)
-    shape, extremes = (
-        Residuals.of(residuals),
-        findings.extremes(model, fitted, focus, residuals, reml),
-    )
-    notes += [*findings.design_notes(model, focus), *findings.fit_notes(model, fitted, shape)]
-    if extremes and effect:
-        notes.append(findings.extremes_note(extremes, effect, model))
-    meanings = (pair for p in design.predictors for pair in zip(p.labels, p.meanings, strict=True))
-    return Fit(
-        formula=model.formula.text,
-        method="REML" if reml else "ML",
-        scale=model.scale,
-        n=len(model.trials),
-        rows=len(model.trials.table),
-        criterion=fitted.criterion,
-        singular=fitted.singular,
-        converged=fitted.converged,
-        coefficients=coefficients,
-        coding={label: text for label, text in meanings if any(label in name for name in names)},
-        effect=effect,
-        in_ms=in_ms,
-        random=list(map(findings.random_effects, design.groups, fitted.covariances)),
-        residual_sd=fitted.residual_sd,
-        components=findings.components_of(model, focus, fitted.covariances, fitted.residual_sd),
-        conditions=findings.conditions(cells, values, residuals),
-        by_means=findings.by_means(model, focus),
-        residuals=shape,
-        extremes=extremes,
-        points=Points(values, unit, cells, predicted, residuals),
-        provenance=provenance,
-    )
-
-
-def _bayes_model(
-    model: Model, products: Products, fitted: MixedFit, focus: Focus, options: PriorOptions
-) -> BayesModel:
-    if not focus:
-        raise no_focus(model.design)
-    if model.design.terms.names[0] != INTERCEPT:
-        raise EvisynthError(
-            "The Bayesian model needs an intercept. Drop the 0 or -1 from the fixed effects."
-        )
-    return BayesModel(
-        model.design, products, fitted, focus, fit_priors.model_priors(model, options)
-    )
-
-
-def _asked(
-    model: Model,
-    focus: Focus,
-    priors: Sequence[Any],
-    source: Collection | None,
-    own: Estimate,
-    named: bool,
-    notes: list[str],
-) -> list[Hypothesis]:
-    """The user's priors on the effect, each turned to the model's direction."""
-
-    def turned(prior: Distribution, scale: str, contrast: str | None, owner: str) -> Hypothesis:
-        fit_store.check_scale(model, scale, owner)
-        against = fit_store.is_reversed(contrast, owner, model.design, focus, named, notes)
-        return Hypothesis(prior.times(-1) if against else prior, f"from {owner}")
-
-    asked = []
-    for prior in priors:
-        if fit_priors.is_prior_file(prior):
-            found = fit_priors.read_prior_file(Path(prior))
-            asked.append(
-                turned(
-                    fit_priors.normal(found.distribution, "--prior", model),
-                    found.scale,
-                    found.contrast,
-                    f"'{prior}'",
-                )
-            )
-        else:
-            asked.append(Hypothesis(fit_priors.normal(prior, "--prior", model)))
-    if source:
-        from evisynth.api.prior import prior as meta_analytic
-
-        effect = source.effect
-        fit_store.check_scale(model, effect.scale, f"'{effect.name}'")
-        pooled = meta_analytic(fit_store.without_own_data(source, own, notes))
-        notes += pooled.notes
-        asked.append(turned(pooled.distribution, effect.scale, effect.contrast, f"'{effect.name}'"))
-    return asked

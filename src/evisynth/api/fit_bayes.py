@@ -1,6 +1,6 @@
 """The Bayesian analysis of a fitted model: posterior, Bayes factors and predictive checks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from evisynth.api import fit_priors
 from evisynth.api.fit_findings import components_of, summary_of
-from evisynth.api.fit_model import Model, described
+from evisynth.api.fit_model import Model
+from evisynth.api.fit_predictive import predictive_checks
 from evisynth.api.fit_priors import Hypothesis
 from evisynth.core import sampling
 from evisynth.core.arrays import Floats
@@ -19,7 +20,7 @@ from evisynth.core.scale import LOG_MS
 from evisynth.core.summary import Coefficient
 from evisynth.evidence.hypotheses import MILD_SD, named_priors
 from evisynth.mixed.bayes_model import BayesModel
-from evisynth.mixed.means import condition_cells
+from evisynth.mixed.focus import described
 from evisynth.mixed.nuts import pymc_engine
 from evisynth.mixed.posterior import (
     Draws,
@@ -28,16 +29,13 @@ from evisynth.mixed.posterior import (
     importance_engine,
     posteriors,
 )
-from evisynth.mixed.predictive import posterior_replicates, prior_replicates
 from evisynth.render.numbers import number
 from evisynth.render.progress import progress_bar
-from evisynth.results.fit_bayes import Bayes, Comparison, PredictiveCheck, Replicates
+from evisynth.results.fit_bayes import Bayes, Comparison, PredictiveCheck
 
 _MS_DRAWS = 40_000
 _KEPT_DRAWS = 4_000
 _VARIANCE_DRAWS = 200
-_SHOWN_REPLICATES = 30
-_QUANTILES = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def analyse(
     parameters = _parameters(bayes, draws)
     if how.save_to:
         _save(bayes, main, parameters, how.save_to)
-    checks, replicates = _predictive(model, bayes, main, rng)
+    checks, replicates = predictive_checks(model, bayes, main, rng)
     notes += _notes(bayes, main.prior, checks)
     chains = main.run.chains
     result = Bayes(
@@ -136,7 +134,7 @@ def _sampled(
     notes: list[str],
 ) -> list[Posterior]:
     if how.engine != "pymc":
-        draws = how.draws or (8_000 if bayes.products.dense <= 200 else 2_000)
+        draws = how.draws or (8_000 if bayes.products.dense <= 64 else 2_500)
         try:
             with progress_bar("Sampling the variances") as bayes.progress:
                 return posteriors(bayes, priors, importance_engine(draws), rng)
@@ -175,11 +173,10 @@ def _labelled(
     yield "intercept", parameters["centre"]
     yield from zip(bayes.others, draws.basis.T, strict=False)
     yield from zip(
-        (f"SD of {name}" for name in bayes.design.random_names), parameters["sd"].T, strict=True
+        (f"SD {name}" for name in bayes.design.random_names), parameters["sd"].T, strict=True
     )
     yield from (
-        (f"correlation of {name}", parameters["correlation"][:, i])
-        for i, name in enumerate(bayes.pairs)
+        (f"cor {name}", parameters["correlation"][:, i]) for i, name in enumerate(bayes.pairs)
     )
     yield "residual SD", parameters["residual"]
 
@@ -210,44 +207,6 @@ def _variance_draws(model: Model, bayes: BayesModel, draws: Draws) -> list[Varia
     return [components for components in found if components]
 
 
-def _predictive(
-    model: Model, bayes: BayesModel, main: Posterior, rng: np.random.Generator
-) -> tuple[list[PredictiveCheck], Replicates]:
-    rows = len(model.trials)
-    count = min(max(20_000_000 // rows, 40), 200)
-    names = ["smallest", "median", "mean", "SD", "largest"]
-    weights = np.zeros(rows)
-    if all(p.pair for p in bayes.focus):
-        cells, signs = condition_cells(bayes.focus)
-        sizes = np.bincount(cells[cells >= 0], minlength=len(signs))
-        weights = np.where(cells >= 0, (signs / np.maximum(sizes, 1))[cells], 0)
-        names.append("difference of means")
-    at = (_QUANTILES * (rows - 1)).round().astype(np.intp)
-
-    def described_sets(sets: Iterable[Floats]) -> tuple[Floats, Floats]:
-        statistics, quantiles = [], []
-        for response in sets:
-            values = np.exp(response.clip(-100, 100)) if model.scale == LOG_MS else response
-            order = np.sort(values)
-            median = (order[(rows - 1) // 2] + order[rows // 2]) / 2
-            statistics.append(
-                [order[0], median, order.mean(), order.std(ddof=1), order[-1], weights @ values]
-            )
-            quantiles.append(np.log(order[at]) if model.scale == LOG_MS else order[at])
-        return np.array(statistics).T, np.array(quantiles[:_SHOWN_REPLICATES])
-
-    data = described_sets([model.design.response])
-    before = described_sets(prior_replicates(bayes, main.prior, count, rng))
-    after = described_sets(posterior_replicates(bayes, main.draws(count, rng), rng))
-    checks = [
-        PredictiveCheck(
-            name, float(seen[0]), summary_of(one), summary_of(other), float((other > seen).mean())
-        )
-        for name, seen, one, other in zip(names, data[0], before[0], after[0], strict=False)
-    ]
-    return checks, Replicates(data[1][0], before[1], after[1])
-
-
 def _notes(
     bayes: BayesModel, effect: Distribution, checks: Sequence[PredictiveCheck]
 ) -> Iterator[str]:
@@ -260,8 +219,8 @@ def _notes(
     ):
         if gap:
             yield (
-                f"The data put {name} far from its prior (by {number(abs(gap))}), which pulls on the "
-                f"posterior. If that prior is not meant, set {option}."
+                f"The data put {name} far from its prior (by {number(abs(gap))}), which pulls on "
+                f"the posterior. If that prior is not meant, set {option}."
             )
     if missed := [c.statistic for c in checks if not 0.01 <= c.p_above <= 0.99]:
         yield (

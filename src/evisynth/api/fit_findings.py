@@ -1,24 +1,32 @@
 """What a fitted model shows, and the notes that it deserves."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from evisynth.api.fit_model import Model, described
+from evisynth.api.fit_model import Model
+from evisynth.api.fit_notes import design_notes, extremes_note, fit_notes
 from evisynth.core.arrays import Floats
 from evisynth.core.components import VarianceComponents
 from evisynth.core.scale import LOG_MS, MS
-from evisynth.core.summary import TAILS, Summary
+from evisynth.core.summary import TAILS, Coefficient, Summary
 from evisynth.mixed.checks import Residuals, without_extremes
-from evisynth.mixed.design import Focus, Group, varies_within
+from evisynth.mixed.design import INTERCEPT, Focus, Group
+from evisynth.mixed.focus import described
 from evisynth.mixed.means import analyse_means, min_f
-from evisynth.mixed.predictors import spelt_twice
 from evisynth.mixed.reml import MixedFit
 from evisynth.mixed.variables import Factor
-from evisynth.render.numbers import counted, number
-from evisynth.results.fit_parts import ByMeans, Condition, Extremes, RandomEffects, Tested
+from evisynth.results.fit import Fit, FitProvenance
+from evisynth.results.fit_parts import (
+    ByMeans,
+    Condition,
+    Extremes,
+    InMs,
+    Points,
+    RandomEffects,
+    Tested,
+)
 
 _MOST_CONDITIONS = 16
 
@@ -126,7 +134,7 @@ def by_means(model: Model, focus: Focus) -> list[ByMeans]:
     ]
 
 
-def extremes(
+def _extremes(
     model: Model, fit: MixedFit, focus: Focus, residuals: Floats, reml: bool
 ) -> Extremes | None:
     weights = model.design.terms.weights(focus)
@@ -139,72 +147,60 @@ def extremes(
     )
 
 
-def extremes_note(found: Extremes, effect: Tested, model: Model) -> str:
-    listed = ", ".join(
-        f"{number(v, 4)} at {p}" for v, p in zip(found.values, found.places, strict=True)
-    )
-
-    def phrase(one: Tested) -> str:
-        return f"{number(one.estimate)} (SE {number(one.sd)}, t = {number(one.t)})"
-
-    return (
-        f"The result leans on {counted(len(found.values), 'extreme value')} ({listed}). Without, the "
-        f"effect is {phrase(found.without)} {model.scale} instead of {phrase(effect)}. "
-        "Nothing was trimmed."
-    )
-
-
-def design_notes(model: Model, focus: Focus) -> Iterator[str]:
-    """What the user may not have meant."""
-    design = model.design
-    for p in design.predictors:
-        if (
-            p.factor is None
-            and np.array_equal(p.coding, p.coding.round())
-            and p.name.lower().startswith("cond")
-        ):
-            yield f"{p.name} is used as a number. If its values are labels, write factor({p.name})."
-    for group in design.groups:
-        if twins := spelt_twice(group.factor.levels):
-            yield f"{group.name} has both '{twins[0]}' and '{twins[1]}', which count as two levels."
-        for p in {p.name: p for term in group.terms.terms for p in term}.values():
-            if not varies_within(p.row_values, group.factor):
-                yield (
-                    f"{p.name} never varies within one {group.name}, so its by-{group.name} slope "
-                    "cannot be told from the intercept. Drop that slope."
-                )
-        sloped = not focus or group.terms.weights(focus).any()
-        if not sloped and all(varies_within(p.row_values, group.factor) for p in focus):
-            yield (
-                f"The model has no by-{group.name} slope for the effect. If the effect differs from "
-                f"one {group.name} to the next, the interval is too narrow."
-            )
-    if model.subject and model.item:
-        cells = model.subject.factor.codes * len(model.item.factor.levels) + model.item.factor.codes
-        for p in design.predictors[:4]:
-            cells = cells * len(p.levels) + p.factor.codes if p.factor else cells
-        repeats = np.count_nonzero(np.diff(np.sort(cells)) == 0)
-        if repeats > len(cells) / 4:
-            yield (
-                f"{repeats:,} of {len(cells):,} rows repeat a subject, item and condition, and are "
-                "taken as independent trials. If they are the regions or words of one trial, "
-                "choose one with --where."
-            )
-
-
-def fit_notes(model: Model, fit: MixedFit, shape: Residuals) -> Iterator[str]:
-    response = model.design.response
-    if not fit.converged:
-        yield "The search for the best fit did not converge. Simplify the random effects."
-    if not np.any((response > response.min()) & (response < response.max())):
-        yield "The response has only two values. This model is linear and normal, not logistic."
-    elif model.scale == MS and shape.skewness > 1:
-        yield (
-            f"The residuals are skewed ({number(shape.skewness, 2)}), as raw times usually are, so "
-            f"the largest values weigh heavily. Consider log({model.formula.response.text})."
-        )
-
-
 def summary_of(values: Floats) -> Summary:
     """Of equally weighted draws."""
     return Summary(float(values.mean()), float(values.std()), *np.quantile(values, TAILS).tolist())
+
+
+def result_of(
+    model: Model,
+    fitted: MixedFit,
+    focus: Focus,
+    reml: bool,
+    provenance: FitProvenance,
+    notes: list[str],
+) -> Fit:
+    design, names = model.design, model.design.terms.names
+    coefficients = [
+        tested(name, fitted, row) for name, row in zip(names, np.eye(len(names)), strict=True)
+    ]
+    effect = tested(described(focus), fitted, design.terms.weights(focus)) if focus else None
+    in_ms = None
+    if model.scale == LOG_MS and (baseline := baseline_of(model, fitted)):
+        slopes = coefficients[1:] if names[0] == INTERCEPT else []
+        converted = [Coefficient.of(c.name, c.in_ms(baseline)) for c in slopes]
+        in_ms = InMs(baseline, effect and effect.in_ms(baseline), converted)
+    predicted = design.predicted(fitted.estimates, fitted.modes)
+    residuals, cells = design.response - predicted, condition_factor(model)
+    values, unit = observed(model)
+    shape, extremes = (
+        Residuals.of(residuals),
+        _extremes(model, fitted, focus, residuals, reml),
+    )
+    notes += [*design_notes(model, focus), *fit_notes(model, fitted, shape)]
+    if extremes and effect:
+        notes.append(extremes_note(extremes, effect, model))
+    meanings = (pair for p in design.predictors for pair in zip(p.labels, p.meanings, strict=True))
+    return Fit(
+        formula=model.formula.text,
+        method="REML" if reml else "ML",
+        scale=model.scale,
+        n=len(model.trials),
+        rows=len(model.trials.table),
+        criterion=fitted.criterion,
+        singular=fitted.singular,
+        converged=fitted.converged,
+        coefficients=coefficients,
+        coding={label: text for label, text in meanings if any(label in name for name in names)},
+        effect=effect,
+        in_ms=in_ms,
+        random=list(map(random_effects, design.groups, fitted.covariances)),
+        residual_sd=fitted.residual_sd,
+        components=components_of(model, focus, fitted.covariances, fitted.residual_sd),
+        conditions=conditions(cells, values, residuals),
+        by_means=by_means(model, focus),
+        residuals=shape,
+        extremes=extremes,
+        points=Points(values, unit, cells, predicted, residuals),
+        provenance=provenance,
+    )

@@ -11,21 +11,22 @@ from evisynth.api.options import ReadingOptions
 from evisynth.api.sources import open_table
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.scale import LOG_MS, MS, scale_name
-from evisynth.core.selection import Where, find_name
+from evisynth.core.selection import Where
 from evisynth.intake.cells import name_key
 from evisynth.intake.tables import TableSource, column_choices
-from evisynth.mixed.design import Design, Focus, Group, varies_within
+from evisynth.mixed.design import Design, Group, varies_within
 from evisynth.mixed.formula import Formula
 from evisynth.mixed.predictors import MOST_LEVELS, Contrast, find_levels
 from evisynth.mixed.syntax import EXAMPLE, Node
 from evisynth.mixed.variables import FACTOR_CALLS
 
 # The headers that are recognised with no --column, the most telling first.
+_SUBJECTS = ("subject", "subj", "participant", "subjectid", "subjid", "participantid")
 USUAL = {
-    "subject": ["subject", "subj", "participant", "subjectid", "subjid", "participantid", "subjects", "sub", "pp", "id"],
-    "item": ["item", "itemid", "items", "itemno", "itemnumber", "stimulus", "stim"],
-    "condition": ["condition", "cond", "type"],
-    "rt": ["rt", "rawrt", "readingtime", "reactiontime", "responsetime", "rtms", "latency"],
+    "subject": (*_SUBJECTS, "subjects", "sub", "pp", "id"),
+    "item": ("item", "itemid", "items", "itemno", "itemnumber", "stimulus", "stim"),
+    "condition": ("condition", "cond", "type"),
+    "rt": ("rt", "rawrt", "readingtime", "reactiontime", "responsetime", "rtms", "latency"),
 }
 _TIME = re.compile(r"rt$|^rt|time|duration|latency|fixation|ms$|^(tft|ffd|sfd|gd|tt|rpd)$")
 _PLAUSIBLE_MS = (30, 30_000)  # for the median
@@ -155,7 +156,8 @@ def _maximal(trials: Trials, contrasts: Sequence[Contrast]) -> tuple[Formula, li
             [len(factors[c].levels) for c in within]
         ) >= len(trials):
             notes.append(
-                f"There are too few trials for a by-{name} slope of {within.pop()}, so the model has none."
+                f"There are too few trials for a by-{name} slope of {within.pop()}, "
+                "so the model has none."
             )
         slopes = " * ".join(terms[c] for c in within)
         parts.append(f"({'1 + ' + slopes if slopes else '1'} | {_quoted(name)})")
@@ -207,7 +209,7 @@ def _scale(response: Node, trials: Trials) -> tuple[str | None, list[str]]:
         return LOG_MS, [f"{header} is taken to be the natural log of a time in ms."]
     if is_time and logged and median < low:
         return None, [
-            f"{header} has a median of {median:.3g}, too small for ms, so no effect is given in ms. "
+            f"{header} has a median of {median:.3g}, too small for ms, so none are shown. "
             f"If it is in seconds, write log(1000 * {_quoted(inner.word)}) and add --scale log-ms."
         ]
     return None, []
@@ -233,60 +235,11 @@ def _roles(design: Design, trials: Trials) -> tuple[Group | None, Group | None, 
             continue  # a lab or a list groups the subjects; it is not their items
         roles[role] = group
         notes.append(
-            f"{header} is taken to be the {role}s. If it is not, say which is with --column {role}=HEADER."
+            f"{header} is taken to be the {role}s. "
+            f"If it is not, say which is with --column {role}=HEADER."
         )
     return roles.get("subject"), roles.get("item"), notes
 
 
 def _nested(outer: Group, inner: Group) -> bool:
     return not varies_within(outer.factor.codes, inner.factor)
-
-
-def focus_of(design: Design, coefficient: str | None) -> Focus:
-    """The effect of interest: the one named, else the first contrast, else the first predictor."""
-    by_name = {p.name: p for p in design.predictors}
-    if coefficient is None:
-        usable = [p for p in by_name.values() if p.pair] + [
-            p for p in by_name.values() if not p.factor
-        ]
-        lone = [p for p in usable if design.terms.weights((p,)).any()]
-        return tuple(lone[:1])
-    typed = [coefficient] if coefficient in by_name else str(coefficient).split(":")
-    focus = tuple(
-        by_name[name]
-        for name in dict.fromkeys(
-            find_name(t, by_name, "--coefficient", "predictor") for t in typed
-        )
-    )
-    for predictor in focus:
-        if predictor.factor and not predictor.pair:
-            raise no_focus(design)
-    if not design.terms.weights(focus).any():
-        raise EvisynthError(
-            f"--coefficient {coefficient}: the formula has no such term. Add it there."
-        )
-    return focus
-
-
-def no_focus(design: Design) -> EvisynthError:
-    """The refusal where an effect of interest is needed and none is defined."""
-    for p in design.predictors:
-        if p.factor and not p.pair:
-            return EvisynthError(
-                f"{p.name} has {len(p.levels)} levels ({one_of(p.levels)}), and an effect is the "
-                "difference between two. Name them with --contrast A B."
-            )
-    return EvisynthError(
-        "The model has no predictor whose effect could be meant. Add one to --formula."
-    )
-
-
-def described(focus: Focus) -> str:
-    """The effect in words, which say what is subtracted from what."""
-    parts = []
-    for p in focus:
-        pair = p.compared and [
-            f"{p.name}={v}" if p.numeric or v[:1].isdigit() else v for v in p.compared
-        ]
-        parts.append(" minus ".join(pair) if pair else f"one unit more of {p.name}")
-    return parts[0] if len(parts) == 1 else " × ".join(f"({part})" for part in parts)

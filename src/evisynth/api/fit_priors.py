@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,14 +11,20 @@ from typing import Any, TypedDict
 import numpy as np
 from scipy.special import betaincinv, ndtri
 
+from evisynth.api import fit_store
 from evisynth.api.fit_model import Model
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.notation import parse_family
 from evisynth.core.scale import LOG_MS, MS, scale_name, to_ms
 from evisynth.core.summary import TAILS
 from evisynth.mixed.bayes_model import BayesModel
+from evisynth.mixed.design import INTERCEPT, Focus
+from evisynth.mixed.focus import no_focus
 from evisynth.mixed.priors import Priors
+from evisynth.mixed.products import Products
+from evisynth.mixed.reml import MixedFit
 from evisynth.results.fit_bayes import StatedPrior
 
 _MOST_BYTES = 1_000_000
@@ -75,7 +81,8 @@ def read_prior_file(path: Path) -> PriorFile:
     except (ValueError, KeyError, TypeError, RecursionError) as failure:
         problem = f"it lacks {failure}" if isinstance(failure, KeyError) else failure
         raise EvisynthError(
-            f"--prior '{path}' is not a prior ({problem}). Write one with `evisynth prior --format json`."
+            f"--prior '{path}' is not a prior ({problem}). "
+            "Write one with `evisynth prior --format json`."
         ) from None
     contrast = data.get("contrast")
     mixture = Distribution.mixture(weights, means, sds).times(2 * coding)
@@ -167,3 +174,56 @@ def stated_priors(model: Model, bayes: BayesModel, effect: Distribution) -> Iter
         yield StatedPrior(
             "correlations", "--correlation-prior", f"lkj({priors.lkj:g})", -reach, reach, ""
         )
+
+
+def bayes_model(
+    model: Model, products: Products, fitted: MixedFit, focus: Focus, options: PriorOptions
+) -> BayesModel:
+    if not focus:
+        raise no_focus(model.design)
+    if model.design.terms.names[0] != INTERCEPT:
+        raise EvisynthError(
+            "The Bayesian model needs an intercept. Drop the 0 or -1 from the fixed effects."
+        )
+    return BayesModel(model.design, products, fitted, focus, model_priors(model, options))
+
+
+def asked_priors(
+    model: Model,
+    focus: Focus,
+    priors: Sequence[Any],
+    source: Collection | None,
+    own: Estimate,
+    named: bool,
+    notes: list[str],
+) -> list[Hypothesis]:
+    """The user's priors on the effect, each turned to the model's direction."""
+
+    def turned(prior: Distribution, scale: str, contrast: str | None, owner: str) -> Hypothesis:
+        fit_store.check_scale(model, scale, owner)
+        against = fit_store.is_reversed(contrast, owner, model.design, focus, named, notes)
+        return Hypothesis(prior.times(-1) if against else prior, f"from {owner}")
+
+    asked = []
+    for prior in priors:
+        if is_prior_file(prior):
+            found = read_prior_file(Path(prior))
+            asked.append(
+                turned(
+                    normal(found.distribution, "--prior", model),
+                    found.scale,
+                    found.contrast,
+                    f"'{prior}'",
+                )
+            )
+        else:
+            asked.append(Hypothesis(normal(prior, "--prior", model)))
+    if source:
+        from evisynth.api.prior import prior as meta_analytic
+
+        effect = source.effect
+        fit_store.check_scale(model, effect.scale, f"'{effect.name}'")
+        pooled = meta_analytic(fit_store.without_own_data(source, own, notes))
+        notes += pooled.notes
+        asked.append(turned(pooled.distribution, effect.scale, effect.contrast, f"'{effect.name}'"))
+    return asked

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from evisynth.api.fit_findings import baseline_of, components_of
-from evisynth.api.fit_model import Model, described, no_focus
+from evisynth.api.fit_model import Model
 from evisynth.api.sources import store_path
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Effect, Estimate
 from evisynth.core.selection import same_value
 from evisynth.intake import entry
 from evisynth.mixed.design import Design, Focus
+from evisynth.mixed.focus import described, no_focus
 from evisynth.mixed.predictors import Contrast, Predictor
 from evisynth.mixed.reml import MixedFit
 from evisynth.store.reading import reading
@@ -49,7 +50,7 @@ def _names(level: set[str], side: set[str]) -> bool:
 
 
 def named_pairs(contrast: str | None, predictor: Predictor) -> list[tuple[int, int]]:
-    """The pairs of levels that a text like "plural minus singular attractor" names, in its order."""
+    """The pairs of levels that a text like "plural minus singular" names, in its order."""
     sides = [_words(side) for side in _MINUS.split(contrast or "")]
     if len(sides) != 2 or predictor.numeric or len(predictor.levels) > _MOST_LEVELS:
         return []
@@ -106,7 +107,7 @@ def is_reversed(
             meant = f' is "{contrast}", and' if contrast else " names no contrast, so"
             raise EvisynthError(
                 f"{owner}{meant} nothing says which level of {p.name} is subtracted from which. "
-                f"Add --contrast {' '.join(p.compared)}, or the reverse, for the first minus the second."
+                f"Add --contrast {' '.join(p.compared)}, or the reverse: first minus second."
             )
     if contrast:
         notes.append(f'{owner} is "{contrast}". Check that this is {described(focus)}.')
@@ -118,13 +119,15 @@ def described_study(
 ) -> dict[str, Any]:
     """The user's own fields of the estimate, checked before any long work starts."""
     moderators = {k: v for k, v in entry.typed_moderators(moderator).items() if v is not None}
-    return entry.typed_fields(details) | {"moderators": moderators}
+    return {"study": "", **entry.typed_fields(details), "moderators": moderators}
 
 
 def estimate_of(model: Model, fit: MixedFit, focus: Focus, details: Mapping[str, Any]) -> Estimate:
     """The fit as the store keeps it: a full difference, whatever the model's coding."""
     estimate, se, _ = fit.contrast(model.design.terms.weights(focus))
-    subjects, items = (group and len(group.factor.levels) for group in (model.subject, model.item))
+    subjects, items = (
+        len(group.factor.levels) if group else None for group in (model.subject, model.item)
+    )
     return Estimate(
         estimate=estimate,
         se=se,
@@ -133,7 +136,7 @@ def estimate_of(model: Model, fit: MixedFit, focus: Focus, details: Mapping[str,
         items=items,
         components=components_of(model, focus, fit.covariances, fit.residual_sd),
         note=f"REML fit of {model.formula.text} to {len(model.trials)} trials: {described(focus)}",
-        **{"study": ""} | dict(details),
+        **details,
     )
 
 
@@ -172,7 +175,7 @@ def without_own_data(collection: Collection, own: Estimate, notes: list[str]) ->
 
 
 def _same_data(row: Estimate, own: Estimate) -> bool:
-    """Equal sizes leave room for another model of the data; without them only rounding may differ."""
+    """Equal sizes leave room for another model of the data; otherwise only for rounding."""
     gap, ratio = (
         abs(abs(row.estimate) - abs(own.estimate)) / own.se,
         max(row.se / own.se, own.se / row.se),
@@ -185,3 +188,29 @@ def _same_data(row: Estimate, own: Estimate) -> bool:
     if len(sizes) == 2 or (sizes and row.subjects):
         return gap < 0.25 and ratio < (2 if row.baseline else 1.25)
     return gap < 0.1 and ratio < 1.06
+
+
+def ordered_as_stored(
+    model: Model, contrasts: list[Contrast], stored: Collection | None
+) -> tuple[Model, list[Contrast]]:
+    """Takes the contrast from the stored effect's text, where the user has not typed it."""
+    if stored is None or (implied := implied_contrast(stored.effect, model.design)) is None:
+        return model, contrasts
+    contrasts = [implied, *contrasts]
+    return replace(model, design=Design.of(model.formula, model.trials, contrasts)), contrasts
+
+
+def stored_focus(
+    model: Model, focus: Focus, target: Collection, named: bool, notes: list[str]
+) -> Focus:
+    effect, owner = target.effect, f"'{target.effect.name}'"
+    check_scale(model, effect.scale, owner)
+    if continuous := [p.name for p in focus if not p.factor]:
+        raise EvisynthError(
+            f"A stored effect is the difference between two conditions, and {continuous[0]} has "
+            "more than two values. Name two with --contrast A B."
+        )
+    if is_reversed(effect.contrast, owner, model.design, focus, named, notes):
+        notes.append(f'{owner} is "{effect.contrast}", so the sign is reversed for the store.')
+        return (focus[0].reversed(),)
+    return focus

@@ -68,6 +68,7 @@ class Trials:
     def __post_init__(self) -> None:
         self.rows = np.arange(len(self.table))
         self._columns: dict[str, _Column] = {}
+        self._factors: dict[tuple[str, int], Factor] = {}
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,11 +106,16 @@ class Trials:
     def factor(self, name: str) -> Factor:
         """With its levels in numerical, else alphabetical, order: the rows' order never matters."""
         column = self._column(name)
-        texts = column.texts
-        used = sorted(column.used(self.rows).tolist(), key=lambda i: _order(texts[i]))
-        position = np.empty(len(texts), dtype=np.intp)
-        position[used] = np.arange(len(used))
-        return Factor(position[column.codes[self.rows]], tuple(texts[i] for i in used))
+        key = column.header, len(self.rows)  # rows are only ever taken away
+        if key not in self._factors:
+            texts = column.texts
+            used = sorted(column.used(self.rows).tolist(), key=lambda i: _order(texts[i]))
+            position = np.empty(len(texts), dtype=np.intp)
+            position[used] = np.arange(len(used))
+            self._factors[key] = Factor(
+                position[column.codes[self.rows]], tuple(texts[i] for i in used)
+            )
+        return self._factors[key]
 
     def select(self, where: Where) -> None:
         """Keeps the rows that meet every condition. One may join others with `and` and `or`."""
@@ -129,9 +135,9 @@ class Trials:
             column.numbers(rows)
         elif condition.value and not any(condition.value == text for text in column.texts):
             for value in condition.value.split(","):  # a misspelt value must not pass unseen
-                if not column.passes(Condition(condition.column, "=", value.strip())).any():
-                    if as_number(value) is None or condition.relation == "=":
-                        raise self._no_rows(condition, column, f"no row has '{value}'")
+                needed = as_number(value) is None or condition.relation == "="
+                if needed and not column.passes(Condition(condition.column, "=", value)).any():
+                    raise self._no_rows(condition, column, f"no row has '{value}'")
         kept = rows[column.passes(condition)[column.codes[rows]]]
         if not len(kept):
             raise self._no_rows(condition, column, "no row is left")
@@ -152,10 +158,11 @@ class Trials:
             counts += [f"{np.count_nonzero(own):,} in {column.header}"] * bool(own.any())
         if missing.all():
             raise EvisynthError(
-                f"Every row has a missing value ({', '.join(counts)}). Check the columns and --where."
+                f"Every row has a missing value ({', '.join(counts)}). "
+                "Check the columns and --where."
             )
         self.rows = self.rows[~missing]
-        left_out = counted(np.count_nonzero(missing), "row")
+        left_out = counted(int(missing.sum()), "row")
         return [f"Left out for missing values: {left_out} ({', '.join(counts)})."] * bool(counts)
 
 

@@ -57,7 +57,7 @@ _bayes = options.bundle(
         "--engine", type=click.Choice(["importance", "pymc"]), help="[default: importance]"
     ),
     click.option(
-        "--draws", type=int, help="Importance draws, at least.  [default: 8000; 2000 if large]"
+        "--draws", type=int, help="Importance draws, at least.  [default: 8000; 2500 if large]"
     ),
     options.seed,
     click.option("--save-posterior", type=options.FILE, help="Write draws as ArviZ netCDF (.nc)."),

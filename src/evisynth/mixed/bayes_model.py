@@ -136,7 +136,8 @@ class BayesModel:
 def _basis(design: Design, focus: Focus) -> tuple[Floats, list[str]]:
     """The rows of `to_basis`, and the names of the coefficients that it keeps as they are."""
     terms = design.terms
-    rows, names = [terms.weights(), terms.weights(focus)], []
+    rows = [terms.weights(), terms.weights(focus)]
+    names: list[str] = []
     scaled = np.diag(terms.widths)
     for i in range(len(scaled) - 1, 0, -1):
         candidate = [scaled[i], *rows]

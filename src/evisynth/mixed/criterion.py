@@ -38,11 +38,11 @@ class Evaluation:
         self.df = products.rows - (width - products.dense - 1 if reml else 0)
 
         # Eliminate the first factor: M = W'V⁻¹W under its random effects alone.
-        covariances = products.first_covariances(factor)
-        self.level_weights = np.linalg.inv(covariances)
-        self._weighted = self.level_weights @ products.projected
-        flat = products.projected.reshape(-1, width)
-        self._reduced = products.remainder + flat.T @ self._weighted.reshape(-1, width)
+        roots = np.linalg.cholesky(products.first_covariances(factor))
+        self._whitening = np.linalg.inv(roots)
+        whitened = (self._whitening @ products.projected).reshape(-1, width)
+        self._reduced = whitened.T @ whitened
+        self._reduced += products.remainder
 
         # One dense Cholesky factor holds the second factor, the fixed effects and √r.
         self.upper, failed = lapack.dpotrf(products.penalised(factor, self._reduced).T)
@@ -50,9 +50,14 @@ class Evaluation:
         if not failed:
             logs = 2 * np.log(self.upper.diagonal())
             determinants = logs[: -1 if reml else products.dense].sum()
-            determinants += np.linalg.slogdet(covariances)[1].sum()
+            determinants += 2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum()
             deviance = self.df * (1 + logs[-1] + math.log(2 * math.pi / self.df))
             self.criterion = float(determinants + deviance)
+
+    @property
+    def level_weights(self) -> Floats:
+        """(I + RΣR')⁻¹ for each level of the first factor."""
+        return np.asarray(self._whitening.swapaxes(1, 2) @ self._whitening)
 
     def derivatives(self, expected: bool) -> Derivatives:
         """With the expected or else the observed information."""
@@ -66,9 +71,8 @@ class Evaluation:
 
         # Z'PZ = D − FF', where D is Z'V⁻¹Z under the first factor alone.
         basis = products.through_second(self.factor[q:, q:], lapack.dtrtri(self.upper)[0])
-        turned = products.roots.swapaxes(1, 2)
-        own = turned @ self.level_weights @ products.roots
-        across = (turned @ self._weighted).reshape(n * q, width)
+        turned = (self.level_weights @ products.roots).swapaxes(1, 2)
+        own, across = turned @ products.roots, (turned @ products.projected).reshape(n * q, width)
         f_first, f_second = across @ basis, self._reduced[:dense] @ basis
 
         tail = width - dense
@@ -83,14 +87,17 @@ class Evaluation:
                 f[:, dense:-1] = 0
 
         traces, squares = np.zeros((size, size)), np.zeros((size,) * 4)
-        traces[first, first], squares[first, first, first, first] = _first_sums(own, f_first)
         if dense:
-            between = (across[:, :dense] - f_first @ f_second.T).reshape(n, q, m, r)
+            across[:, :dense] -= f_first @ f_second.T
             within = (self._reduced[:dense, :dense] - f_second @ f_second.T).reshape(m, r, m, r)
             traces[second, second] = within.trace(axis1=0, axis2=2)
             squares[second, second, second, second] = _square_sums(within)
-            squares[first, first, second, second] = mixed = _square_sums(between)
+            squares[first, first, second, second] = mixed = _square_sums(
+                across[:, :dense].reshape(n, q, m, r)
+            )
             squares[second, second, first, first] = mixed.transpose(2, 3, 0, 1)
+        del across  # as large as the data, and the next step needs the room
+        traces[first, first], squares[first, first, first, first] = _first_sums(own, f_first)
 
         trace, square = traces.ravel(), squares.reshape(size * size, -1)
         fixed_products = fixed_products.reshape(size * size, tail, tail)
@@ -119,7 +126,7 @@ def _square_sums(blocks: Floats) -> Floats:
 def _first_sums(own: Floats, f: Floats) -> tuple[Floats, Floats]:
     """The sum of the diagonal blocks of D − FF', and its `_square_sums`."""
     (n, q, _), width = own.shape, f.shape[1]
-    if n <= 2 * width:
+    if n <= width + 20:
         blocks = (f @ f.T).reshape(n, q, n, q)
         np.einsum("iaib->iab", blocks)[...] -= own
         return -blocks.trace(axis1=0, axis2=2), _square_sums(blocks)

@@ -1,70 +1,24 @@
 """Adaptive importance sampling of any smooth log density that can be evaluated in batches.
 
-The proposal is a mixture of multivariate t distributions, one for each mode that is found. It
-starts from Laplace's approximation, and is then matched to the weighted draws, round by round.
+The proposal starts from Laplace's approximation at each mode that is found, and is then matched
+to the weighted draws, round by round.
 """
 
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from evisynth.core.arrays import Floats
-from evisynth.core.distribution import log_sum
+from evisynth.mixed.proposal import Component, Proposal
 from evisynth.mixed.weights import Weights
 
 # From draws × parameters to one value for each draw; −inf where the density is 0.
 LogDensity = Callable[[Floats], Floats]
 
-_DF = 10.0  # tails heavier than the target's keep the weights bounded
+_WIDER = 1.3  # than the curvature at a mode suggests, so that the first draws find the tails
 _MOST_ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """A mixture of multivariate t distributions, with components along the first axis."""
-
-    shares: Floats
-    centres: Floats
-    roots: Floats  # each scale matrix is root @ root'
-
-    def draw(self, size: int, rng: np.random.Generator) -> Floats:
-        standard = rng.normal(size=(size, self.centres.shape[1]))
-        standard /= np.sqrt(rng.chisquare(_DF, (size, 1)) / _DF)
-        chosen = np.searchsorted(np.cumsum(self.shares[:-1]), rng.random(size))
-        candidates = self.centres[:, None] + standard @ self.roots.swapaxes(1, 2)
-        return np.asarray(candidates[chosen, np.arange(size)])
-
-    def log_density(self, points: Floats) -> Floats:
-        return log_sum(self._log_parts(points))
-
-    def _log_parts(self, points: Floats) -> Floats:
-        size = points.shape[1]
-        standard = (points - self.centres[:, None]) @ np.linalg.inv(self.roots).swapaxes(1, 2)
-        power = (_DF + size) / 2
-        constant = math.lgamma(power) - math.lgamma(_DF / 2) - size / 2 * math.log(_DF * math.pi)
-        heights = np.log(self.shares) + constant - np.linalg.slogdet(self.roots)[1]
-        return np.asarray(heights - power * np.log1p(np.square(standard).sum(axis=2).T / _DF))
-
-    def adapted(self, points: Floats, weights: Weights) -> "Proposal":
-        """Moved towards the draws' weighted moments, as far as their number justifies."""
-        size = points.shape[1]
-        while weights.ess < min(3 * size, len(points) / 4):  # flatten weights that say too little
-            weights = Weights(np.maximum(0.7 * (weights.logs - weights.logs.max()), -1e4))
-        parts = self._log_parts(points)
-        owned = np.exp(parts - log_sum(parts)[:, None]).T * weights.shares + 1e-100
-        masses = owned.sum(axis=1)
-        centres, roots = [], []
-        for w, centre, root in zip(owned / masses[:, None], self.centres, self.roots, strict=True):
-            ess = 1 / (w @ w)
-            mean = w @ points
-            scatter = (points - mean).T * w @ (points - mean)
-            trust = ess / (ess + 3 * size)
-            centres.append(centre + ess / (ess + 3) * (mean - centre))
-            roots.append(np.linalg.cholesky(trust * scatter + (1 - trust) * root @ root.T))
-        return Proposal(_defensive(masses), np.array(centres), np.array(roots))
 
 
 @dataclass(frozen=True)
@@ -89,23 +43,32 @@ def laplace(log_density: LogDensity, starts: Floats, spreads: Floats) -> Proposa
         distances = [np.linalg.norm(np.linalg.solve(r, centre - c)) for _, c, r in modes]
         if mass > modes[0][0] - 12 and min(distances) > 1.5:
             modes.append((mass, centre, root))
-    masses, centres, roots = map(np.array, zip(*modes, strict=True))
-    return Proposal(_defensive(np.exp(masses - masses[0])), centres, roots)
+    masses = np.exp([mass - modes[0][0] for mass, _, _ in modes])
+    return Proposal.of(
+        masses, [Component.normal(c, _WIDER * root @ root.T) for _, c, root in modes]
+    )
 
 
 def adapt(
     log_density: LogDensity, proposal: Proposal, rng: np.random.Generator, draws: int = 1000
 ) -> Proposal:
-    """A better proposal, from rounds of so many draws, until it is good or stops improving."""
-    previous = 0.0
+    """A better proposal, from rounds of so many draws, until they are worth one perfect round."""
+    rounds: list[Sample] = []
     for _ in range(_MOST_ROUNDS):
-        found = importance_sample(log_density, proposal, rng, draws)
-        proposal = proposal.adapted(found.points, found.weights)
-        efficiency = found.weights.ess / draws
-        if efficiency > 0.4 or 0.1 < efficiency < 1.15 * previous:
+        rounds.append(importance_sample(log_density, proposal, rng, draws))
+        proposal = proposal.adapted(*_pooled(rounds))
+        sizes = [found.weights.ess for found in rounds]
+        if sum(sizes) > draws or sizes[-1] > 0.75 * draws:
             break
-        previous = efficiency
     return proposal
+
+
+def _pooled(rounds: list[Sample]) -> tuple[Floats, Weights]:
+    """All draws so far, weighted as draws from the mixture of their proposals."""
+    points = np.vstack([found.points for found in rounds])
+    target = np.concatenate([found.weights.logs + found.log_proposal for found in rounds])
+    mixture = np.logaddexp.reduce([found.proposal.log_density(points) for found in rounds])
+    return points, Weights(target - mixture)
 
 
 def importance_sample(
@@ -114,11 +77,6 @@ def importance_sample(
     points = proposal.draw(draws, rng)
     log_proposal = proposal.log_density(points)
     return Sample(points, log_proposal, Weights(log_density(points) - log_proposal), proposal)
-
-
-def _defensive(masses: Floats) -> Floats:
-    """Shares that leave every mode enough draws to be measured."""
-    return np.asarray(0.8 * masses / masses.sum() + 0.2 / len(masses))
 
 
 def _stencil(size: int) -> Iterator[Floats]:

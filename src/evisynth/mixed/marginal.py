@@ -26,7 +26,8 @@ class Elimination:
         )
         self._table: Floats | None = None
         self._roots, self._counts = products.roots, np.ones(n)
-        if len(first) * (q * width) ** 2 <= _MOST_TABLE_VALUES and len(first) * q <= 4 * n:
+        values = len(first) * (q * width) ** 2
+        if values <= _BATCH_VALUES or (values <= _MOST_TABLE_VALUES and len(first) * q <= n):
             self._roots, self._counts = products.roots[first], counts.astype(float)
             turns = (products.roots @ np.linalg.pinv(self._roots)[pattern]).swapaxes(1, 2)
             aligned = (turns @ products.projected).reshape(n, -1)

@@ -94,6 +94,9 @@ def analyse_means(
         difference = float(side_signs @ centres)
         effects = {} if between else dict(zip(labels, scores.tolist(), strict=True))
         left_out = int((filled.any(axis=1) & ~complete).sum())
-        test = FTest.of(difference**2 / variance, df) if variance > 0 else None
-        results.append(test and Means(test.f, test.df, test.p, difference, effects, left_out))
+        if variance > 0:
+            test = FTest.of(difference**2 / variance, df)
+            results.append(Means(test.f, test.df, test.p, difference, effects, left_out))
+        else:
+            results.append(None)
     return results

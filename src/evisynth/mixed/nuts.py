@@ -10,9 +10,9 @@ from evisynth.core.arrays import Floats
 from evisynth.core.distribution import Distribution
 from evisynth.core.sampling import flat_draws, sample
 from evisynth.mixed.bayes_model import BayesModel
-from evisynth.mixed.importance import Proposal
 from evisynth.mixed.posterior import Run
 from evisynth.mixed.priors import partial_correlations
+from evisynth.mixed.proposal import Component
 
 
 def pymc_engine(model: BayesModel, effect: Distribution, rng: np.random.Generator) -> Run:
@@ -41,8 +41,8 @@ def _bridge(
 ) -> tuple[float, float]:
     """Meng and Wong's (1996) estimate and its SE. Half of the chains shape the proposal."""
     half = len(points) // 2
-    root = np.linalg.cholesky(np.cov(points[:half].T))
-    proposal = Proposal(np.ones(1), points[:half].mean(axis=0)[None], root[None])
+    proposal = Component.normal(points[:half].mean(axis=0), np.cov(points[:half].T))
+    proposal = proposal.adapted(points[:half], np.full(half, 1 / half))
     fresh = proposal.draw(half, rng)
     sampled = log_target[half:] - proposal.log_density(points[half:])
     proposed = model.evaluate(fresh).log_density(effect) - proposal.log_density(fresh)
@@ -66,7 +66,7 @@ def _pymc_model(model: BayesModel, effect: Distribution) -> Any:
 
         # The data fix each coefficient plus the mean of its random effects far better than either
         # alone. Sampling that sum is a shear of the parameters, which leaves the model the same.
-        random, shift = 0.0, 0.0
+        random, shift = pt.zeros(len(design.fixed)), pt.zeros(len(model.to_basis))
         for i, (grouping, span) in enumerate(
             zip(design.groupings, design.random_spans, strict=True)
         ):

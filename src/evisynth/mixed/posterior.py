@@ -147,7 +147,7 @@ def importance_engine(draws: int) -> Engine:
             points = proposal.draw(size, rng)
             found = Run(model.evaluate(points), proposal.log_density(points), effect)
             weights = found.weights(effect)
-            if weights.reliable and (weights.ess >= draws / 8 or size == 4 * draws):
+            if weights.reliable and (weights.ess >= draws / 5 or size == 4 * draws):
                 return found
             proposal = proposal.adapted(points, weights)
         raise PoorWeightsError(weights)

@@ -94,7 +94,7 @@ def minimise(products: Products, reml: bool, start: Floats, scoring: bool = True
             break
         change = step.change
         if scoring:  # the step is linear in absolute variances, and moves the residual one too
-            change = change / max(1 - derivatives.traces @ change / here.df, 0.01)
+            change = change / max(1 - float(derivatives.traces @ change) / here.df, 0.01)
         covariance = here.factor @ here.factor.T
         for length in 0.3 ** np.arange(20):
             moved = structure.nearest(covariance + length * change.reshape(covariance.shape))

@@ -193,7 +193,8 @@ class Fit(Analysis):
     def _check_blocks(self) -> Iterator[Block]:
         shape, points = self.residuals, self.points
         spreads = ", ".join(f"{number(c.residual_sd)} {c.condition}" for c in self.conditions)
-        moments = f"skewness {fixed(shape.skewness, 2)}, excess kurtosis {fixed(shape.excess_kurtosis, 2)}"
+        skewness, kurtosis = fixed(shape.skewness, 2), fixed(shape.excess_kurtosis, 2)
+        moments = f"skewness {skewness}, excess kurtosis {kurtosis}"
         tails = f"{shape.beyond_3_sd:,}, against {number(shape.expected_beyond_3_sd, 2)} if normal"
         yield Quantities(
             [("Residuals", moments), ("Beyond 3 SD", tails), ("SD by condition", spreads)]
