@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+from planning.tables import scatters_of
+from scipy import stats
 
 from evisynth.core.components import VarianceComponents
 from evisynth.mixed.reml import fit_products
@@ -32,30 +34,6 @@ DESIGNS = {
     "2x2 between subjects": (("2x2", "interaction", "subjects"), 24, 12),
     "2x2 between items, simple effect": (("2x2", "1,-1,0,0", "items"), 14, 16),
 }
-
-
-def scatters_of(layout, trials, subjects, items):
-    """The strata's scatter matrices, and the tested contrast, from a complete table of trials."""
-    lists, sets = layout.lists, layout.sets
-    y = trials.noise.reshape(lists, subjects // lists, items // sets, sets)
-    cells = y.mean(axis=(1, 2))
-    by_subject = y.mean(axis=2) - cells[:, None]
-    by_item = y.mean(axis=1) - cells[:, None]
-    rest = y - by_subject[:, :, None] - by_item[:, None] - cells[:, None, None]
-    subject, item = layout.subject_coding[layout.square], layout.item_coding[layout.square]
-    subject = subject / np.linalg.norm(subject, axis=1, keepdims=True)
-    item = item / np.linalg.norm(item, axis=0, keepdims=True)
-    roots = [
-        np.einsum("lns,lsa->lna", by_subject, subject).reshape(-1, sets) * math.sqrt(items / sets),
-        np.einsum("lms,lsa->sma", by_item, item).reshape(-1, lists) * math.sqrt(subjects / lists),
-        rest.reshape(-1, 1),
-        *(
-            np.einsum("ls,lsa->a", cells, basis)[None] * math.sqrt(y.size / cells.size)
-            for basis in layout.error_bases()
-        ),
-    ]
-    means = [cells[layout.square == condition].mean() for condition in range(layout.conditions)]
-    return [(root.T @ root)[..., None] for root in roots], np.dot(layout.weights, means)
 
 
 @pytest.mark.parametrize("correlated", [False, True], ids=["uncorrelated", "maximal"])
@@ -131,8 +109,6 @@ def test_batched_algebra(size):
 
 @pytest.mark.parametrize("alpha", [0.05, 0.005])
 def test_interpolated_critical_values(alpha):
-    from scipy import stats
-
     df = np.geomspace(1, 1e6, 1000)
     assert critical_t(df, alpha) == pytest.approx(stats.t.isf(alpha / 2, df), rel=1e-4)
     assert critical_t(np.array([np.inf]), alpha) == pytest.approx(stats.norm.isf(alpha / 2))

@@ -48,6 +48,7 @@ class Setting:
     engine: Engine
     origin: str  # of the effect
     optimistic: bool
+    range_notes: tuple[str, ...]
 
     @property
     def rows(self) -> Sequence[Estimate]:
@@ -106,7 +107,7 @@ class Setting:
             )
         if self.study.t2:
             notes.append("The rule |t| > 2 is too liberal with few items: see its Type I error.")
-        return notes + self._trial_notes()
+        return [*notes, *self.range_notes, *self._trial_notes()]
 
     def _trial_notes(self) -> list[str]:
         fewer = [
@@ -225,10 +226,18 @@ def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
         studies = counted(len(rows), "estimate")
         origin = f"{'the mean' if of == 'mean' else 'as expected in a new study'}, from {studies}"
     predictions = pooled.collection.predictions if pooled else ()
-    predicted = predicted_range(
-        predictions, scale or options.get("unit", "units"), baseline, options
-    )
+    notes: tuple[str, ...] = ()
+    try:
+        predicted = predicted_range(
+            predictions, scale or options.get("unit", "units"), baseline, options
+        )
+    except EvisynthError as refusal:
+        if {"range", "model"} & options.keys():
+            raise
+        predicted, notes = None, (f"The stored prediction is left out. {refusal}",)
     limits = (predicted.lower, predicted.upper) if predicted else None
     expected = Expectation(effect, limits, baseline)
     study, variability = make_study(options, rows, scale)
-    return Setting(options, pooled, scale, study, variability, expected, engine, origin, optimistic)
+    return Setting(
+        options, pooled, scale, study, variability, expected, engine, origin, optimistic, notes
+    )

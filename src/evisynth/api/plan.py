@@ -162,7 +162,7 @@ def _other_sizes(study: Study, held: Held, fewest: int | None) -> list[Held]:
 
 def _narrowing(setting: Setting, design: Outcome) -> Narrowing | None:
     """The pooled mean's interval, averaged over the estimates that the study may give."""
-    if setting.pooled is None:
+    if setting.pooled is None or setting.pooled.is_sampled:
         return None
     effect, now = setting.expected.effect, setting.pooled.mean
     predictive = Distribution(effect.weights, effect.means, np.hypot(effect.sds, design.se))

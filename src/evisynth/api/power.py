@@ -183,7 +183,7 @@ def outcome_notes(setting: Setting, outcomes: Sequence[Outcome]) -> list[str]:
     if any(outcome.bayes_factors for outcome in by_rows):
         notes.append(
             "For the Bayes factors, missing trials and unequal lists were approximated by a "
-            "balanced design with more residual noise."
+            "balanced design with more noise."
         )
     runs: list[Outcome | BayesOutcome] = [*outcomes]
     runs += [outcome.bayes_factors[0] for outcome in outcomes if outcome.bayes_factors]

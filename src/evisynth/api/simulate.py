@@ -67,9 +67,10 @@ def simulate(
     columns: dict[str, Any] = {"subject": trials.subject + 1}
     if study.design == MIXED:
         columns["item"] = trials.item + 1
-    columns["condition"] = np.array(names)[trials.condition]
+    columns["condition"] = np.array(names, dtype=object)[trials.condition]
     if study.layout.factorial:
-        columns["a"], columns["b"] = np.strings.partition(columns["condition"], "_")[::2]
+        levels = np.array([name.split("_") for name in names], dtype=object)
+        columns["a"], columns["b"] = levels[trials.condition].T
     columns |= _response(setting, trials, notes)
     result = Simulation(
         effect=setting.expected.effect.mean,

@@ -1,8 +1,8 @@
 """Running batches of simulations here, on all cores or on a Dask cluster, with one answer."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +13,7 @@ from evisynth.core.progress import Progress, silent
 
 # Simulates the experiments with these numbers, and returns a column for each.
 Task = Callable[[Ints, np.random.Generator], Floats]
+Span = tuple[int, int]
 
 _WORTH_WORKERS = 1.0  # seconds of work; starting them takes about half of that, once
 
@@ -32,38 +33,35 @@ class Engine:
 def run_batches(task: Task, total: int, batch: int, engine: Engine) -> Floats:
     """A batch's draws depend on the seed and its own place alone, whoever runs it."""
     spans = [(start, min(start + batch, total)) for start in range(0, total, batch)]
-    results = []
-    for result, (_, end) in zip(_results(task, spans, engine), spans, strict=True):
+    results, runner = [], _on_this_machine if engine.scheduler is None else _on_cluster
+    for result, (_, end) in zip(runner(task, spans, engine), spans, strict=True):
         results.append(result)
         engine.progress(end, total)
     return np.hstack(results)
 
 
-def _run(task: Task, span: tuple[int, int], seed: int) -> Floats:
+def _run(task: Task, span: Span, seed: int) -> Floats:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=span[:1]))
     return task(np.arange(*span), rng)
 
 
-def _results(task: Task, spans: list[tuple[int, int]], engine: Engine) -> Iterator[Floats]:
+def _on_this_machine(task: Task, spans: list[Span], engine: Engine) -> Iterator[Floats]:
+    """In this process for as long as the rest looks short."""
     waiting = list(spans)
-    while waiting and engine.scheduler is None and (engine.jobs or 1) == 1:
+    while waiting and (engine.jobs or 1) == 1:
         started = time.perf_counter()
         yield _run(task, waiting.pop(0), engine.seed)
         if engine.jobs is None and (time.perf_counter() - started) * len(waiting) > _WORTH_WORKERS:
             break
-    if not waiting:
-        return
-    import joblib
+    if waiting:
+        import joblib
 
-    with ExitStack() as stack:
-        if engine.scheduler is not None:
-            _join_cluster(engine.scheduler, stack)
-            stack.enter_context(joblib.parallel_config(backend="dask"))
         parallel = joblib.Parallel(n_jobs=engine.jobs or -1, return_as="generator")
         yield from parallel(joblib.delayed(_run)(task, span, engine.seed) for span in waiting)
 
 
-def _join_cluster(address: str, stack: ExitStack) -> None:
+def _on_cluster(task: Task, spans: list[Span], engine: Engine) -> Iterator[Floats]:
+    """Not through joblib, which would keep the work here if the cluster had a single core."""
     try:
         from distributed import Client
     except ImportError:
@@ -71,10 +69,17 @@ def _join_cluster(address: str, stack: ExitStack) -> None:
             "--scheduler needs Dask. Install it with `pip install 'evisynth[dask]'`."
         ) from None
     try:
-        client = stack.enter_context(Client(address, timeout=10))
-        client.wait_for_workers(1, timeout=60)
-    except (OSError, ValueError) as failure:
+        with Client(engine.scheduler, timeout=10, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=60)
+            for future in client.map(
+                functools.partial(_run, task, seed=engine.seed), spans, pure=False
+            ):
+                yield future.result()
+    except EvisynthError:
+        raise
+    except (OSError, ValueError, ImportError, RuntimeError) as failure:
         raise EvisynthError(
-            f"--scheduler '{address}': no Dask cluster with workers answered ({failure}). Give the "
-            "address that `dask scheduler` printed, or leave it out to use this machine's cores."
+            f"--scheduler '{engine.scheduler}': no Dask cluster did the work ({failure}). Give the "
+            "address that `dask scheduler` printed, with evisynth installed on the scheduler and "
+            "its workers, or leave it out to use this machine's cores."
         ) from None

@@ -140,11 +140,14 @@ def _mixed_posteriors(
 ) -> list[Posterior | None]:
     strata = make_strata(study.layout, *size)
     drawn = strata.draw(strata.truth(study.layout, study.sds), scenario, rng)
-    posteriors = []
+    posteriors: list[Posterior | None] = []
     for number, stream in enumerate(rng.spawn(len(scenario))):
         scatters = [scatter[..., number : number + 1] for scatter in drawn]
         space = variance_space(strata, scatters, study.correlated, priors)
-        posteriors.append(sample_posterior(strata, scatters, space, stream))
+        try:
+            posteriors.append(sample_posterior(strata, scatters, space, stream))
+        except np.linalg.LinAlgError:  # the draws collapsed, as under a prior far from the data
+            posteriors.append(None)
     return posteriors
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import Distribution
@@ -89,7 +89,9 @@ class Outcome:
 def _examples(experiments: Experiments, effect: float, seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     chosen = rng.choice(len(experiments.se), _EXAMPLES, p=experiments.weights)
-    estimates = rng.normal(effect, experiments.spread[chosen])
+    # Stratified, so that so few results still show about the right share of significant ones.
+    errors = ndtri((rng.permutation(_EXAMPLES) + 0.5) / _EXAMPLES)
+    estimates = effect + errors * experiments.spread[chosen]
     return Examples(estimates, experiments.half_width[chosen], experiments.threshold[chosen])
 
 

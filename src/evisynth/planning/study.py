@@ -44,11 +44,16 @@ class Study:
         return whole and not self.missing and self.shares is None
 
     def as_balanced(self, subjects: int) -> "Study":
-        """A balanced stand-in, in which missing trials and uneven lists only add residual noise."""
+        """A balanced stand-in, in which missing trials and uneven lists only add noise."""
         if self.design != MIXED:
             return self
-        loss = math.sqrt(subjects / self._effective(subjects) / (1 - self.missing))
-        sds = tuple(replace(sd, residual=sd.residual * loss) for sd in self.sds)
+        uneven = math.sqrt(subjects / self._effective(subjects))
+        factors = {"subject": uneven, "subject_slope": uneven}
+        factors["residual"] = uneven / math.sqrt(1 - self.missing)
+        sds = tuple(
+            replace(sd, **{name: getattr(sd, name) * factor for name, factor in factors.items()})
+            for sd in self.sds
+        )
         return replace(self, sds=sds, missing=0.0, shares=None, stand_in=True)
 
     def _effective(self, subjects: int) -> float:

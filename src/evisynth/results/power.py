@@ -133,6 +133,22 @@ def _evidence_table(designs: Sequence[Outcome]) -> Table:
     return _table(caption, [row[0] for row in rows], cells)
 
 
+def _errors_text(designs: Sequence[Outcome]) -> str:
+    def largest(*names: str) -> float:
+        errors = (design.mc_errors.get(name, 0.0) for design in designs for name in names)
+        return max((error for error in errors if error > 0), default=0.0)
+
+    parts = [
+        f"assurance {percent(largest('assurance'), 1)}",
+        f"Type M {number(largest('type_m'), 1)}",
+        f"Type S and I {percent(largest('type_s', 'type_i'), 1)}",
+        f"width {number(largest('width'), 1)} (on the effect's scale)",
+    ]
+    if designs[0].verdicts:
+        parts.append(f"verdicts and narrowness {percent(largest(*MEANINGS, 'narrow_enough'), 1)}")
+    return f"Monte Carlo errors are at most: {', '.join(parts)}."
+
+
 def tables(assumed: Assumptions, designs: Sequence[Outcome]) -> list[Block]:
     verdicts = " and the chance of each verdict" if designs[0].verdicts else ""
     blocks: list[Block] = [
@@ -145,6 +161,8 @@ def tables(assumed: Assumptions, designs: Sequence[Outcome]) -> list[Block]:
     ]
     if verdicts:
         blocks.append(Text(" ".join(f"{letter} is {MEANINGS[letter]}." for letter in MEANINGS)))
+    if any(design.simulations for design in designs):
+        blocks.append(Text(_errors_text(designs)))
     for design in designs:
         if 0 < design.simulations < 1000 and design.mc_error > 0.01:
             limits = " to ".join(percent(limit).text for limit in design.power_interval)

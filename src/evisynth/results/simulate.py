@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 Columns = Mapping[str, NDArray[Any]]
 
+_BATCH = 10_000  # rows
+
 
 @dataclass(frozen=True, kw_only=True)
 class Simulation(Analysis):
@@ -40,8 +42,11 @@ class Simulation(Analysis):
     def to_csv(self) -> str:
         """Labels hold only letters, digits and underscores, so none needs quoting."""
         row = ",".join(["%s"] * (len(self.columns) - 1) + ["%.7g"])
-        cells = zip(*(column.tolist() for column in self.columns.values()), strict=True)
-        return "\n".join([",".join(self.columns), *map(row.__mod__, cells)])
+        parts = [",".join(self.columns)]
+        for start in range(0, self.rows, _BATCH):
+            cells = (column[start : start + _BATCH].tolist() for column in self.columns.values())
+            parts.append("\n".join(row % values for values in zip(*cells, strict=True)))
+        return "\n".join(parts)
 
     def text(self) -> str:
         return super().text() if self.output else self.to_csv()
