@@ -84,7 +84,9 @@ def upgrade():
     for table in ("papers", "studies", "samples"):
         op.create_index(f"ix_{table}_label", table, ["label"])
     op.create_index("effects_by_name", "effects", ["name"], unique=True, sqlite_where=_LIVE)
-    op.create_index("estimates_in_order", "estimates", ["effect_id", "entry"], sqlite_where=_LIVE)
+    op.create_index(
+        "estimates_in_order", "estimates", ["effect_id", "entry"], unique=True, sqlite_where=_LIVE
+    )
     op.create_index("estimates_by_study", "estimates", ["study_id"], sqlite_where=_LIVE)
     op.create_index(
         "estimates_excluded",

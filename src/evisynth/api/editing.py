@@ -4,15 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from evisynth.api.records import Db, write
+from evisynth.api.options import listed
+from evisynth.api.records import KNOWN_ROWS, Db, write
 from evisynth.api.sources import selected
 from evisynth.core.components import ComponentsLike, complete_components
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Effect, Estimate
 from evisynth.core.selection import Where, find_name
 from evisynth.intake import entry
-from evisynth.intake.fields import FIELDS, text_value
-from evisynth.intake.merge import differences
+from evisynth.intake.fields import FIELDS, field_value
+from evisynth.intake.merge import differences, known_spellings, with_known_names
 from evisynth.render.numbers import counted
 from evisynth.results.changes import Changed, RowChange
 from evisynth.store.reading import Reader
@@ -37,8 +38,8 @@ class Choice:
             raise EvisynthError(
                 "Name the rows with --study LABEL, --id ID or --where COLUMN=VALUE."
             )
-        labels = [self.study] if isinstance(self.study, str) else list(self.study)
-        ids = list(self.id) if isinstance(self.id, Sequence) else [self.id]
+        labels = listed(self.study)
+        ids = listed(self.id)
         if labels and ids:
             raise EvisynthError("Give --study or --id, not both.")
         if labels:
@@ -67,9 +68,9 @@ class Choice:
         """For a change: a label alone must name one row."""
         rows = self.rows(store, key, effect)
         if self.study and not self.where and len({r.study for r in rows.values()}) < len(rows):
-            listed = [f"{k} for '{r.study}', {r.estimate:g}" for k, r in list(rows.items())[:12]]
+            options = [f"{k} for '{r.study}', {r.estimate:g}" for k, r in list(rows.items())[:12]]
             raise EvisynthError(
-                f"Several rows have that label. Choose with --id ({'; '.join(listed)}), "
+                f"Several rows have that label. Choose with --id ({'; '.join(options)}), "
                 "or take them all with --where study=LABEL."
             )
         return rows
@@ -92,6 +93,8 @@ def _revise(
                     new[row_id] = revised
             except EvisynthError as problem:
                 raise EvisynthError(f"'{row.study}', {problem}") from None
+        spelled = with_known_names(list(new.values()), store.estimates(key, KNOWN_ROWS).values())
+        new = dict(zip(new, spelled, strict=True))
         if not new:
             return Changed(effect=effect.name, summary="Nothing changed: it is like that already.")
         rows = [RowChange.of(k, "changed", r, differences(old[k], r)) for k, r in new.items()]
@@ -141,7 +144,7 @@ def edit(
     moderators = entry.typed_moderators(moderator)
     cleared = {
         find_name(name.replace("-", "_"), sorted(FIELDS | {"ci", "sd"}), "--unset", "field")
-        for name in ([unset] if isinstance(unset, str) else unset)
+        for name in listed(unset)
     }
     if not (changes or moderators or cleared or sd is not None):
         raise EvisynthError("Say what to change, such as --se 12; --unset FIELD clears a field.")
@@ -156,7 +159,9 @@ def edit(
             factor = 2 * row.coding
             printed = components and components.with_slopes_times(1 / factor)
             components = complete_components(sd, printed).with_slopes_times(factor)
-        merged = {k: v for k, v in {**row.moderators, **moderators}.items() if v is not None}
+        spellings = known_spellings(moderators, [row])
+        changed = {spellings.get(name, name): value for name, value in moderators.items()}
+        merged = {k: v for k, v in {**row.moderators, **changed}.items() if v is not None}
         return replace(row, moderators=merged, components=components)
 
     return _revise("edit", effect, Choice(study, id, where), db, revise)
@@ -169,8 +174,8 @@ def exclude(
 
     `study`, `id` or `where` names the rows, as for `edit`. `include` takes it back.
     """
-    text = entry.named("reason", text_value, reason)
-    if text is None or entry.typed_fields({"excluded": text}) == {}:
+    text = entry.named("reason", field_value, "excluded", reason)
+    if text is None:
         raise EvisynthError("--reason: say why, in words that a reader of the report will follow.")
     choice = Choice(study, id, where)
     return _revise("exclude", effect, choice, db, lambda row, _: replace(row, excluded=text))

@@ -14,7 +14,7 @@ from evisynth.core.estimate import Collection, Effect, Estimate, Prediction
 from evisynth.core.scale import scale_name
 from evisynth.intake.checks import serious_notes
 from evisynth.intake.collection_text import bundled_collections, checked_collection, read_collection
-from evisynth.intake.merge import Merge, differences, plan_merge
+from evisynth.intake.merge import Merge, differences, plan_merge, with_known_names
 from evisynth.intake.predictions import checked_effect
 from evisynth.render.numbers import counted
 from evisynth.render.terminal import printable
@@ -157,11 +157,12 @@ def _plan(store: Reader | None, incoming: _Incoming, update: bool, append: bool)
     overwritten = replace(overwritten, **given(question=old.question and effect.question))
     revisions = [f"the effect: {differences(old, overwritten)}"] if overwritten != old else []
     stored = store.estimates(key)
+    rows = new.estimates if incoming.whole else with_known_names(new.estimates, stored.values())
     if append:
-        merge = Merge(list(new.estimates))
+        merge = Merge(list(rows))
     else:
         merge = plan_merge(
-            new.estimates, incoming.origin, stored, store.imports(key), incoming.whole
+            rows, incoming.origin, stored, store.imports(key, stored), incoming.whole
         )
     if update:
         merge = replace(merge, added=merge.added + merge.removed_here, removed_here=[])

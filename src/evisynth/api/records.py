@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from evisynth.api.options import ReadingOptions, check_names
+from evisynth.api.options import ReadingOptions, check_names, listed
 from evisynth.api.sources import open_table, refuse_reading_options, store_path
 from evisynth.core.components import ComponentsLike, complete_components
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate, Prediction
 from evisynth.core.selection import find_name, same_value
 from evisynth.intake import entry
-from evisynth.intake.checks import serious_notes
+from evisynth.intake.checks import find_slips
 from evisynth.intake.collection_text import fields_of
+from evisynth.intake.merge import with_known_names
 from evisynth.intake.predictions import (
     SAMPLE_NAMES,
     checked_effect,
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 
 Db = str | Path | None
 
-_CHECKED_AGAINST = 500  # stored rows, so that adding one stays quick however many there are
+KNOWN_ROWS = 500  # a new row is compared with so many, and so is quick to add to any store
 
 
 def write(db: Db, create: bool = False) -> AbstractContextManager["Writer"]:
@@ -138,8 +140,10 @@ def how_derived(row: Estimate, scale: str) -> str:
 
 def _add_row(store: "Writer", name: str, row: Estimate, detail: str) -> Changed:
     key, effect = store.effect(name)
+    others = list(store.estimates(key, KNOWN_ROWS).values())
+    (row,) = with_known_names([row], others)
     namesakes = store.labelled(key, row.study)
-    if row in namesakes.values():
+    if any(replace(other, excluded=row.excluded) == row for other in namesakes.values()):
         return Changed(effect=effect.name, summary=f"'{row.study}' is already there, as given.")
     notes = []
     if any(other.sample_key == row.sample_key for other in namesakes.values()):
@@ -149,9 +153,8 @@ def _add_row(store: "Writer", name: str, row: Estimate, detail: str) -> Changed:
         )
     if row.bound:
         notes.append("The SE is only an upper bound, so this study gets less weight than its due.")
-    others = list(store.estimates(key, _CHECKED_AGAINST).values())
-    slips = serious_notes([row, *others], effect.scale)
-    notes += [note for note in slips if note.startswith(f"Check '{row.study}'")]
+    slips = find_slips([row, *others], effect.scale)
+    notes += [f"Check '{row.study}': {slip.reason}" for slip in slips if 0 in slip.rows]
     summary = f"Added '{row.study}' to '{effect.name}'."
     change = store.change("add", key, summary)
     added = RowChange.of(change.add_estimates([row])[0], "added", row, detail)
@@ -203,8 +206,6 @@ def add_prediction(
         summary = f"Added the prediction of {describe(prediction)} to '{stored.name}'."
         change = store.change("prediction add", key, summary)
         change.put_prediction(prediction)
-    if unit is None:
-        notes.append(f"The prediction is taken to be in {stored.scale}; --unit names another unit.")
     return Changed(effect=stored.name, summary=summary, change=change.id, notes=tuple(notes))
 
 
@@ -225,7 +226,7 @@ def read_samples(samples: Any, reading: ReadingOptions) -> tuple[Any, list[str]]
 
 def study_labels(store: "Writer", effect: int, labels: str | Sequence[str]) -> list[str]:
     """The stored labels that are meant. A misspelt one would let a study pass as a test."""
-    wanted = list(filter(None, [labels] if isinstance(labels, str) else labels))
+    wanted = list(filter(None, listed(labels)))
     known = dict.fromkeys(row.study for row in store.estimates(effect).values()) if wanted else {}
     if wanted and not known:
         raise EvisynthError(f"--tuned-on: add {one_of(wanted)} to the effect first.")

@@ -1,5 +1,6 @@
 """Where an analysis gets its estimates: the store, a file, a data frame or a collection."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,7 +16,7 @@ from evisynth.core.selection import Where, find_name, parse_conditions
 from evisynth.intake import collection_text
 from evisynth.intake.checks import serious_notes
 from evisynth.intake.estimates import MOST_ESTIMATES, NO_SCALE, read_estimates
-from evisynth.intake.headers import KNOWN_NAMES
+from evisynth.intake.headers import HEADER_NAMES
 from evisynth.intake.tables import Table, TableSource, column_choices, read_table
 from evisynth.store.connection import is_store
 from evisynth.store.reading import exists, reading
@@ -60,11 +61,12 @@ def load_whole(source: Source, options: SourceOptions) -> Loaded:
     scale = scale_name(options["scale"]) if "scale" in options else None
     ids: tuple[int, ...] = ()
     if isinstance(source, Collection):
-        collection = collection_text.checked_collection(source)
+        collection = source
+        _check_numbers(source)
     elif stored := stored_name(source, options.get("db")):
         refuse_reading_options(options, f"'{stored}' is a stored effect")
         with reading(store_path(options.get("db"))) as store:
-            collection, ids = store.collection(stored)
+            collection, ids = store.collection_and_ids(stored)
     elif is_collection_file(source):
         refuse_reading_options(options, f"'{name}' is a collection")
         collection = collection_text.read_collection(Path(str(name)))
@@ -78,6 +80,15 @@ def load_whole(source: Source, options: SourceOptions) -> Loaded:
             "Leave out --scale, which only names the unit of a table."
         )
     return Loaded(collection, (), name, ids)
+
+
+def _check_numbers(collection: Collection) -> None:
+    for row in collection.estimates:
+        if not (abs(row.estimate) < math.inf and 0 < row.se < math.inf):
+            raise EvisynthError(
+                f"'{row.study}' has the estimate {row.estimate} with SE {row.se}. "
+                "Both must be finite, and the SE above 0."
+            )
 
 
 def stored_name(source: Source, db: str | os.PathLike[str] | None) -> str | None:
@@ -138,7 +149,7 @@ def table_estimates(
     source: TableSource, options: ReadingOptions, scale: str, **for_all: Any
 ) -> tuple[tuple[Estimate, ...], tuple[str, ...]]:
     """A table's estimates, and notes on how it was read."""
-    table = open_table(source, KNOWN_NAMES, options, most_rows=MOST_ESTIMATES)
+    table = open_table(source, HEADER_NAMES, options, most_rows=MOST_ESTIMATES)
     read = read_estimates(table, column_choices(options.get("column")), scale, for_all)
     notes = [read.describe_mapping(), *_repeated_labels(read.estimates)]
     if "study" not in read.mapping:
@@ -149,12 +160,13 @@ def table_estimates(
 
 
 def _repeated_labels(rows: Sequence[Estimate]) -> list[str]:
-    counts = Counter((row.paper, row.study) for row in rows if row.sample is None)
-    repeated = {label: n for label, n in counts.items() if n > 1}
+    undeclared = [(row.sample_key, row.study) for row in rows if row.sample is None]
+    counts = Counter(key for key, _ in undeclared)
+    repeated = [label for key, label in undeclared if counts[key] > 1]
     if not repeated:
         return []
     return [
-        f"{sum(repeated.values()):,} rows repeat a label ({one_of((s for _, s in repeated), 3)}). "
+        f"{len(repeated):,} rows repeat a label ({one_of(dict.fromkeys(repeated), 3)}). "
         "All are kept, and those with one label count as one sample; a sample column can say "
         "otherwise."
     ]

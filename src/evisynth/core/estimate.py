@@ -13,6 +13,10 @@ ACROSS_PAPERS = "shared:"
 OWN_COLUMNS = ("study", "paper", "sample", "subjects", "items", "baseline", "estimate", "se")
 
 
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
 @dataclass(frozen=True, slots=True)
 class Effect:
     """One research question."""
@@ -52,9 +56,10 @@ class Estimate:
         """Equal for estimates from the same participants: (paper, sample or else label).
 
         Names such as "1" and "Exp. 1" recur from paper to paper, so they hold only within one.
+        Letter case and spacing do not count.
         """
-        name = self.study if self.sample is None else self.sample
-        return ("" if name.startswith(ACROSS_PAPERS) else self.paper or "", name)
+        name = _folded(self.study if self.sample is None else self.sample)
+        return ("" if name.startswith(ACROSS_PAPERS) else _folded(self.paper or ""), name)
 
     def column(self, name: str) -> Value | None:
         """A field or moderator, by a name that `Collection.column_names` lists."""

@@ -12,7 +12,11 @@ _MISSING_NUMBER = frozenset(
     {text.casefold() for text in MISSING_TEXT} | {"-", "--", ".", "n.a.", "nr", "null", "none"}
 )
 
-_MINUS = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014\uff0d", "-"))
+# Every dash as a minus, and the full-width forms of + , - . and the digits.
+_ASCII = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")) | {
+    code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)
+}
+_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")  # as pasted from a page
 _UNIT = re.compile(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$")
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -28,7 +32,9 @@ class AmbiguousNumberError(EvisynthError):
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with accents composed."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).strip()
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
 
 
 def name_key(name: str) -> str:
@@ -50,7 +56,7 @@ def parse_number(text: str, decimal: str | None = ".") -> float | None:
                 return number
         except ValueError:
             pass
-    digits = re.sub(r"^([+-])\s+", r"\1", text.strip().translate(_MINUS))
+    digits = re.sub(r"^([+-])\s+", r"\1", text.strip().translate(_ASCII))
     if digits.casefold() in _MISSING_NUMBER:
         return None
     if either := _EITHER.fullmatch(digits):

@@ -30,6 +30,8 @@ _KEYS = {
 def _value(value: Any) -> str:
     if isinstance(value, list) and len(value) > 2:
         return "".join(["[\n", *(f"  {_value(item)},\n" for item in value), "]"])
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
     # JSON's strings, numbers and short arrays are TOML's too, but for the delete character.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 

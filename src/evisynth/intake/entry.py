@@ -155,11 +155,13 @@ def _converted(
     return converted, se * ms_per_log if scale == scales.MS else se / ms_per_log
 
 
-def printed_fields(row: Estimate) -> dict[str, Any]:
+def printed_fields(row: Estimate, scale: str) -> dict[str, Any]:
     """The fields that `build_estimate` would make this estimate from."""
     values = {name: getattr(row, name) for name in (*_DESCRIPTIVE, "coding", "reversed")}
     figures = {name: value for name, value in row.reported.items() if name in FIGURES}
-    if not figures.keys() & {"estimate", "mean1", "difference", "ci_lower", "events1", "r", "n"}:
+    try:
+        derivation(figures, scale)
+    except EvisynthError:  # they were only kept beside the estimate and SE
         factor = 2 * row.coding
         figures |= {"estimate": row.estimate / factor * (-1 if row.reversed else 1)}
         figures |= {"se": row.se / factor}
@@ -172,7 +174,7 @@ def edited(
     row: Estimate, scale: str, changes: Mapping[str, Any], unset: Iterable[str] = ()
 ) -> Estimate:
     """With typed fields changed or unset. The estimate is derived again only if it has to be."""
-    old, cleared = printed_fields(row), set(unset)
+    old, cleared = printed_fields(row, scale), set(unset)
     if any(route & changes.keys() and not route & old.keys() for route in _ROUTES):
         # A new way to the SE replaces the old ones.
         cleared |= {"bound"}.union(*(route for route in _ROUTES if not route & changes.keys()))

@@ -12,13 +12,17 @@ from evisynth.core.scale import KNOWN_SCALES, scale_name
 from evisynth.intake import fields, headers
 from evisynth.intake.cells import MISSING_TEXT, AmbiguousNumberError, decimal_marks, name_key
 from evisynth.intake.entry import build_estimate, checked_estimate, typed_fields
+from evisynth.intake.headers import MODERATOR, REPORTED
 from evisynth.intake.tables import ROW_NAMES, Table
 
 MOST_ESTIMATES = 500_000
 NO_SCALE = "units"
-# Prefixes of the headers that `export` writes.
-MODERATOR, REPORTED = "moderator:", "reported:"
 _MOST_PROBLEMS = 100
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|mean|average|overall|pooled|summary|[rf]e model)\W*(\(.*\))?",
+    re.IGNORECASE,
+)
+_NO_STUDY = "study: this looks like a summary of other rows. Delete it, or give it another label."
 _BETWEEN_ENDS = re.compile(r"\s*;\s*|\s+to\s+|\s*,\s+")
 
 type _Problems = dict[int, list[str]]  # by row
@@ -40,6 +44,7 @@ def bad_rows(name: str, problems: Sequence[str]) -> EvisynthError:
     """One refusal for all the rows that cannot be used."""
     more = len(problems) - _MOST_PROBLEMS
     lines = [*problems[:_MOST_PROBLEMS], *([f"... and {more:,} more."] if more > 0 else [])]
+    lines = ["".join(c if c.isprintable() else " " for c in line) for line in lines]
     count = "1 bad row" if len(problems) == 1 else f"{len(problems):,} bad rows"
     return EvisynthError("\n  ".join([f"{name} has {count}, so none was used:", *lines]))
 
@@ -56,6 +61,10 @@ def read_estimates(
         _check_units(table, common.get("unit", scale))
     problems: _Problems = {}
     columns = _field_columns(table, mapping, problems)
+    _check_midpoints(table, mapping, choices, columns)
+    for row, label in enumerate(columns["study"]):
+        if label and _SUMMARY.fullmatch(label):
+            problems.setdefault(row, []).append(_NO_STUDY)
     for name in sorted(common.keys() & columns.keys()):
         if set(columns[name]) - {None, common[name]}:
             raise EvisynthError(
@@ -134,8 +143,6 @@ def _field_column(table: Table, field: str, header: str, problems: _Problems) ->
     cells, name = table.columns[header], field
     if name_key(header) != name_key(field):
         name = f"{field} ('{header}')"
-    if field == "excluded":
-        return _converted(name, cells, _reason, problems)
     if field == "coding" or (field in fields.FIELDS and field not in fields.NUMBERS):
         return _converted(name, cells, lambda cell: fields.field_value(field, cell), problems)
     numbers, unreadable = table.parse(header)
@@ -144,18 +151,13 @@ def _field_column(table: Table, field: str, header: str, problems: _Problems) ->
         if cell in unreadable:
             raise EvisynthError(str(unreadable[cell]))
         value = numbers[cell]
-        return value if value is None or field in headers.COMPONENTS else check(field, value)
+        return (
+            value
+            if value is None or field in headers.COMPONENTS
+            else fields.field_value(field, value)
+        )
 
-    check = fields.field_value
     return _converted(name, cells, number, problems)
-
-
-def _reason(cell: str) -> str | None:
-    """A column of exclusions holds reasons, or just yes and no."""
-    if cell.casefold() in ("no", "false", "0", "n"):
-        return None
-    reason: str | None = fields.field_value("excluded", cell)
-    return reason
 
 
 def _field_columns(table: Table, mapping: Mapping[str, str], problems: _Problems) -> dict[str, Any]:
@@ -215,6 +217,24 @@ def _free_column(table: Table, header: str, commas: bool, problems: _Problems) -
 def _moderator_name(header: str) -> str:
     name = header.removeprefix(MODERATOR)
     return fields.moderator_name(f"{name}_column" if name in OWN_COLUMNS else name)
+
+
+def _check_midpoints(
+    table: Table, mapping: Mapping[str, str], choices: Mapping[str, str], columns: Mapping[str, Any]
+) -> None:
+    """An interval's midpoint must not stand in for an estimate whose column was not recognised."""
+    if "ci_lower" not in columns or {"estimate", "mean1", "difference"} & {*mapping, *choices}:
+        return
+    for header in (header for header in table.columns if header not in mapping.values()):
+        values = map(table.parse(header)[0].get, table.columns[header])
+        rows = zip(columns["ci_lower"], values, columns.get("ci_upper", ()), strict=False)
+        inside = [low <= x <= high for low, x, high in rows if None not in (low, x, high)]
+        if inside and all(inside):
+            raise EvisynthError(
+                f"{table.name}: the column '{header}' lies within every interval. If it holds the "
+                f"estimates, add --column estimate={header} (and --unit ratio for ratios); "
+                "to use the midpoints, add --column estimate="
+            )
 
 
 def _check_units(table: Table, scale: str) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 
 from evisynth.core.estimate import Estimate
 from evisynth.core.spreadsheet import guard_formula
-from evisynth.intake.estimates import MODERATOR, REPORTED
 from evisynth.intake.fields import looks_like_number
-from evisynth.intake.headers import COMPONENTS, is_known
+from evisynth.intake.headers import COMPONENTS, MODERATOR, REPORTED, is_known
 
 Columns = dict[str, list[Any]]  # None is an empty cell
 
@@ -74,7 +73,7 @@ def csv_text(columns: Columns, missing: str = "") -> str:
     def text(cell: Any) -> str:
         if isinstance(cell, str):
             return guard_formula(cell)
-        return missing if cell is None else "yes" if cell is True else repr(cell).removesuffix(".0")
+        return missing if cell is None else "yes" if cell is True else str(cell).removesuffix(".0")
 
     output = io.StringIO()
     writer = csv.writer(output)

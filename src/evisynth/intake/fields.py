@@ -109,8 +109,9 @@ def field_value(name: str, value: Any) -> Any:
     """A field's value, typed and checked; None where there is none."""
     if name in TEXTS:
         text = text_value(value)
-        missing = text in MISSING_TEXT and name != "study"
-        return None if missing else text
+        if name == "excluded" and str(text).casefold() in _NO:  # a column of yes and no
+            return None
+        return None if text in MISSING_TEXT and name != "study" else text
     if value is None or (isinstance(value, str) and value.strip() in MISSING_TEXT):
         return None
     if name in FLAGS:

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 200_000_000
 MOST_ROWS = 2_000_000
+MOST_CELLS = 20_000_000  # of a sheet
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DATA_FILES = (".rds", ".rda", ".rdata", ".sav", ".dta")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def too_many_rows(name: str, most_rows: int) -> EvisynthError:
@@ -60,6 +62,18 @@ def _reading(path: Path) -> Iterator[None]:
         ) from None
 
 
+def _encoding_of(path: Path, data: bytes) -> str:
+    """The first that fits. Judged by plausibility, UTF-8 with symbols like ± passes for cp1252."""
+    matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1e9)
+    fitting = {name for match in matches for name in match.could_be_from_charset}
+    if not fitting or (data.count(0, 0, 100) > 10 and "utf_16" not in fitting):
+        raise EvisynthError(
+            f"'{path}' is not text in UTF-8, cp1252, or UTF-16 with a byte order mark. Name its "
+            f"encoding with --encoding, or give it its ending: {', '.join(WORKBOOKS + DATA_FILES)}."
+        )
+    return min(fitting, key=_ENCODINGS.index)
+
+
 def text_of(path: Path, encoding: str | None, most_rows: int) -> Callable[[], io.TextIOWrapper]:
     """Opens a text file's content from its start, with line ends left as they are."""
     content = io.BytesIO()
@@ -72,14 +86,7 @@ def text_of(path: Path, encoding: str | None, most_rows: int) -> Callable[[], io
             if max(feeds, returns) > 2 * most_rows:  # leaves room for empty lines
                 raise too_many_rows(f"'{path}'", most_rows)
     data = content.getvalue()
-    if encoding is None:
-        match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"])
-        if (best := match.best()) is None:
-            raise EvisynthError(
-                f"'{path}' is not text in UTF-8, UTF-16 or cp1252. Name its encoding with "
-                f"--encoding, or give it its right ending: {', '.join(WORKBOOKS + DATA_FILES)}."
-            )
-        encoding = best.encoding
+    encoding = encoding or _encoding_of(path, data)
     try:
         "".encode(encoding)
     except LookupError:
@@ -125,6 +132,11 @@ def workbook_sheets(path: Path, sheet: str | None, most_rows: int) -> dict[str, 
                 found = book.get_sheet_by_name(name)
                 if found.height > 2 * most_rows:
                     raise too_many_rows(f"'{path}'", most_rows)
+                if (found.height + 1) * found.width > MOST_CELLS:
+                    raise EvisynthError(
+                        f"'{path}': the sheet '{name}' spans over {MOST_CELLS:,} cells, the limit. "
+                        "Delete stray cells far from the table, or save it as CSV."
+                    )
                 if rows := found.to_python(skip_empty_area=False):
                     sheets[name] = [list(map(cell_text, row)) for row in rows]
     return sheets

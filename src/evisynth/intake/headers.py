@@ -10,6 +10,8 @@ from evisynth.intake import fields
 from evisynth.intake.cells import MISSING_TEXT, name_key
 from evisynth.intake.tables import ROW_NAMES, Table
 
+# Prefixes of headers that `export` writes.
+MODERATOR, REPORTED = "moderator:", "reported:"
 COMPONENTS = {f"sd_{name}": name for name in SD_NAMES} | {name: name for name in CORRELATION_NAMES}
 
 # The usual names beside each field's own, best first: ours, metafor's, meta's, MetaLab's, RevMan's.
@@ -61,8 +63,9 @@ _NAMES = {
     for field in [*_USUAL, *_ALL]
     if field not in _ONLY_BY_CHOICE
 }
-KNOWN_NAMES = frozenset(name for names in _NAMES.values() for name in names)
-_KNOWN_KEYS = frozenset(map(name_key, KNOWN_NAMES))
+_KNOWN_KEYS = frozenset(name_key(name) for names in _NAMES.values() for name in names)
+# What marks a row as the header. Single letters are too common in the rows below it.
+HEADER_NAMES = frozenset(key for key in _KNOWN_KEYS if len(key) > 1)
 
 # Fields that mean something only beside one of these. Alone, the column is a moderator.
 _BESIDE = {
@@ -103,7 +106,7 @@ def map_columns(table: Table, choices: Mapping[str, str], scale: str) -> dict[st
         chosen = {"se": "", "variance": ""} | chosen
     by_key: dict[str, list[str]] = {}
     for header in table.columns:
-        if ":" not in header:
+        if not header.startswith((MODERATOR, REPORTED)):
             by_key.setdefault(_key(header), []).append(header)
     for field, names in _names_for(by_key, mapping).items():
         taken = set(mapping.values())
@@ -141,9 +144,11 @@ def _names_for(by_key: Mapping[str, object], mapping: Mapping[str, str]) -> dict
 
 def _fits(table: Table, field: str, header: str) -> bool:
     """A column of words is a moderator, even if it is called `coding`, `level` or `items`."""
+    cells = set(table.columns[header][:1000]) - MISSING_TEXT
+    if field in ("variance", "sd1", "sd2", "n1", "n2") and cells == {"0"}:
+        return False  # RevMan fills the columns that it does not use with zeros
     if field in ("estimate", "se", "variance", *fields.TEXTS):
         return True
-    cells = set(table.columns[header][:1000]) - MISSING_TEXT
     if field in ("coding", "prior", "p", *fields.FLAGS):
         fitting = sum(_is_value(field, cell) for cell in cells)
     else:
@@ -163,11 +168,18 @@ def _settled(
     table: Table, mapping: dict[str, str], chosen: Mapping[str, str], scale: str
 ) -> dict[str, str]:
     beside = _BESIDE | ({} if scale == "fisher-z" else {"r": {"sd1", "t", "n"}})
-    mapping = {
-        field: header
-        for field, header in mapping.items()
-        if field in chosen or field not in beside or beside[field] & mapping.keys()
-    }
+    unused = {field for field, needed in beside.items() if not needed & mapping.keys()}
+    # RevMan's own results are ratios, whereas its GIV columns and SEs are of their logs.
+    estimate = name_key(mapping.get("estimate", ""))
+    if estimate == "givmean":
+        unused |= {"ci_lower", "ci_upper", "level"}
+    elif (
+        scale in ("log-odds", "log-ratio")
+        and "events1" in mapping
+        and estimate in ("", "effectestimate")
+    ):
+        unused |= {"estimate", "se", "variance", "ci_lower", "ci_upper", "level"}
+    mapping = {f: header for f, header in mapping.items() if f in chosen or f not in unused}
     if "study" not in mapping and ROW_NAMES in table.columns:
         mapping["study"] = ROW_NAMES
     if "paper" not in mapping and name_key(mapping.get("sample", "")).startswith("sameinfant"):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -39,6 +39,8 @@ def plan_merge(
     if not stored and not imports:
         return Merge(list(rows))
     before = dict(stored) | {key: past.estimate for key, past in imports.items()}
+    if len(before) == len(stored) and list(rows) == list(before.values()):
+        return Merge(unchanged=list(stored))
     free, waiting = dict.fromkeys(before), dict(enumerate(rows))
     pairs: dict[int, int] = {}
 
@@ -54,11 +56,11 @@ def plan_merge(
 
     ours = {key for key, past in imports.items() if origin and past.origin == origin}
     present = {key: before[key] for key in stored}
-    for key_of in (_everything, _description, _figures, _label_and_paper):
+    for among in (present, stored, before):
+        pair(_everything, among)
+    for key_of in (_description, _figures, _label_and_paper):
         pair(key_of, present)
         pair(key_of, stored)
-        if key_of is _everything:
-            pair(key_of, before)
     # A label under another paper is another study, unless one of the two names no paper.
     paperless = {row.study for row in waiting.values() if row.paper is None}
     pair(
@@ -74,14 +76,31 @@ def plan_merge(
         elif row in (before[key], stored[key]):
             merge.unchanged.append(key)
         else:
-            known = key in ours or (whole and key not in imports)
-            base = before[key] if known else Estimate("", 0.0, 0.0)
-            merged = _three_way(stored[key] if whole and not known else base, row, stored[key])
-            if merged == stored[key]:
+            # Another table says nothing about the fields that it lacks.
+            base = before[key] if whole or key in ours else Estimate("", 0.0, 0.0)
+            if (merged := _three_way(base, row, stored[key])) == stored[key]:
                 merge.unchanged.append(key)
             else:
                 merge.changed[key] = (row, merged)
     return merge
+
+
+def known_spellings(names: Iterable[str], stored: Iterable[Estimate]) -> dict[str, str]:
+    """For moderators that are stored in another letter case, the name that they have there."""
+    known = dict.fromkeys(name for row in stored for name in row.moderators)
+    folded = {name.casefold(): name for name in known}
+    return {n: folded[n.casefold()] for n in names if n not in known and n.casefold() in folded}
+
+
+def with_known_names(rows: Sequence[Estimate], stored: Iterable[Estimate]) -> Sequence[Estimate]:
+    """So that `Language` and `language` do not become two moderators."""
+    spellings = known_spellings({name for row in rows for name in row.moderators}, stored)
+    if not spellings:
+        return rows
+    return [
+        replace(row, moderators={spellings.get(k, k): v for k, v in row.moderators.items()})
+        for row in rows
+    ]
 
 
 def _label_and_paper(row: Estimate) -> Hashable:
@@ -89,15 +108,15 @@ def _label_and_paper(row: Estimate) -> Hashable:
 
 
 def _description(row: Estimate) -> Hashable:
-    return row.study, row.paper, row.sample, frozenset(row.moderators.items())
+    return row.study, row.paper, row.sample, *sorted(row.moderators.items())
 
 
 def _figures(row: Estimate) -> Hashable:
-    return row.study, row.estimate, row.se
+    return row.study, row.paper, row.estimate, row.se
 
 
 def _everything(row: Estimate) -> Hashable:
-    return _description(row), row.estimate, row.se
+    return row.study, row.paper, row.sample, row.estimate, row.se, *sorted(row.moderators.items())
 
 
 def _three_way(base: Estimate, theirs: Estimate, ours: Estimate) -> Estimate:

@@ -7,7 +7,7 @@ import numpy as np
 
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Effect, Prediction
-from evisynth.core.scale import convert, scale_name
+from evisynth.core.scale import LOG_MS, MS, convert, scale_name
 from evisynth.intake.cells import name_key
 from evisynth.intake.entry import named
 from evisynth.intake.fields import looks_like_number, number_value, text_value
@@ -50,8 +50,8 @@ def checked_prediction(
     citation: object = None,
 ) -> Prediction:
     """Without a range, the central 95% of the samples is the range."""
-    unit = scale_name(_required("unit", scale if unit is None else unit))
-    named("unit", convert, 0.0, unit, scale, 1.0)
+    own_unit = scale_name(_required("unit", scale if unit is None else unit))
+    named("unit", convert, 0.0, own_unit, scale, 1.0)
     draws = _numbers("samples", samples)
     if range is None and len(draws) < FEWEST_SAMPLES:
         raise EvisynthError(
@@ -64,10 +64,16 @@ def checked_prediction(
             f"range: {', '.join(f'{end:g}' for end in ends)} is no range. "
             "Give a lower end and then a higher one."
         )
+    size = max(map(abs, ends))
+    if unit is None and ((scale == LOG_MS and size > 2) or (scale == MS and size < 1)):
+        raise EvisynthError(
+            f"unit: a prediction of size {size:.3g} does not look like {scale}. "
+            "Say --unit ms or --unit log-ms."
+        )
     labels = tuned_on if isinstance(tuned_on, list | tuple | set) else [tuned_on]
     return Prediction(
         _required("model", model),
-        unit,
+        own_unit,
         ends[0],
         ends[1],
         draws,

@@ -35,7 +35,7 @@ class Statistic:
 
 def rounding(value: float) -> float:
     """How far a printed figure may be from the true one: half a unit of its last digit."""
-    exponent = int(Decimal(repr(value).removesuffix(".0")).as_tuple().exponent)
+    exponent = int(Decimal(repr(float(value)).removesuffix(".0")).as_tuple().exponent)
     return 0.5 * 10.0**exponent
 
 

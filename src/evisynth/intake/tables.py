@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -197,7 +198,10 @@ def _text_rows(
     skipped = headers[delimiter][2]
 
     def rows() -> _Rows:
-        lines = islice(text(), skipped, None)
+        lines: Iterable[str] = islice(text(), skipped, None)
+        if delimiter != " ":  # a space after a closing quotation mark is only stray
+            stray = re.compile(rf'(?<!")" +(?=[{delimiter}\r\n]|$)')
+            lines = (stray.sub('"', line) if '" ' in line else line for line in lines)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = skipped + 1
         try:
@@ -210,7 +214,8 @@ def _text_rows(
                 'right at the end of its cell, and double any " inside the cell.'
             ) from None
 
-    return delimiter, rows()
+    quoted = bool(head) and head[skipped].startswith('"')
+    return delimiter, _with_row_names(rows(), delimiter, quoted)
 
 
 class _Cleaner(dict[str, str]):
@@ -231,14 +236,11 @@ def _collect(
     _, header = next(rows, (0, []))
     if len(header) > MOST_COLUMNS:
         raise EvisynthError(f"{name} is over the limit of {MOST_COLUMNS:,} columns. Drop some.")
-    batch = list(islice(rows, _BATCH))
-    if delimiter and _has_row_names(header, [row for _, row in batch if any(row)], delimiter):
-        header = ["", *header]
     width = len(header)
     columns: list[list[str]] = [[] for _ in header]
     cleaners = [_Cleaner(bool(delimiter)) for _ in header]
     lines = array("l")
-    while batch:
+    while batch := list(islice(rows, _BATCH)):
         kept = []
         for line, row in batch:
             if "".join(row).strip():
@@ -248,19 +250,22 @@ def _collect(
             column.extend(map(cleaner.__getitem__, cells))
         if len(lines) > most_rows:
             raise files.too_many_rows(name, most_rows)
-        batch = list(islice(rows, _BATCH))
     return _named(name, list(map(_Cleaner(bool(delimiter)).__getitem__, header)), columns), lines
 
 
-def _has_row_names(header: list[str], rows: list[list[str]], delimiter: str) -> bool:
-    """R writes one cell more in each row than in the header, and no two of them alike."""
-    return (
-        all(len(row) == len(header) + 1 for row in rows)
-        and any(row[-1].strip() for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-        # Between commas, the extra cell might be half of a number with a decimal comma.
-        and (delimiter != "," or all(row[0].isdigit() and not row[1].isdigit() for row in rows))
-    )
+def _with_row_names(rows: _Rows, delimiter: str, quoted: bool) -> _Rows:
+    """R leaves the cell above its row names out of the header. This puts it in."""
+    start = list(islice(rows, _BATCH))
+    header, *body = [row for _, row in start if any(row)] or [[]]
+    if (
+        all(len(row) == len(header) + 1 for row in body)
+        and any(row[-1].strip() for row in body)
+        and len({row[0] for row in body}) == len(body)
+        # Otherwise the extra cell may be half of a label, or of a number with a decimal comma.
+        and (quoted or (delimiter != "," and all(row[0].isdigit() for row in body)))
+    ):
+        header.insert(0, "")
+    return chain(start, rows)
 
 
 def _fit(

@@ -1,5 +1,6 @@
 """What a command did to the store, and the history of such changes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ from evisynth.core.estimate import Estimate
 from evisynth.core.record import Change
 from evisynth.render.blocks import Block, Code, Section, Table, Text
 from evisynth.render.numbers import count, number
+from evisynth.render.terminal import printable
 from evisynth.results.base import Result
 
 _MOST_SHOWN = 30
@@ -83,6 +85,10 @@ class Exported(Result):
     rows: int
     path: str | None = None
     content: str | None = None
+
+    def text(self) -> str:
+        """Keeps tabs and line ends; a file from `output` keeps other control characters too."""
+        return re.sub(r"[^\t\r\n]+", lambda run: printable(run[0]), super().text())
 
     def view(self) -> Section:
         if self.content is not None:

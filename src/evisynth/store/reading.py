@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,8 +88,10 @@ class Reader:
             "`evisynth effect add` creates one.",
         )
 
-    def collection(self, name: str) -> tuple[Collection, tuple[int, ...]]:
-        """An effect with its evidence, and the ids of its estimates."""
+    def collection(self, name: str) -> Collection:
+        return self.collection_and_ids(name)[0]
+
+    def collection_and_ids(self, name: str) -> tuple[Collection, tuple[int, ...]]:
         key, effect = self.effect(name)
         rows, predictions = self.estimates(key), self.predictions(key)
         return Collection(effect, (*rows.values(),), (*predictions.values(),)), tuple(rows)
@@ -122,19 +124,20 @@ class Reader:
             for key, model, unit, low, high, samples, tuned_on, citation in rows
         }
 
-    def imports(self, effect: int) -> dict[int, Imported]:
-        """The rows that came from files, as they came. Those since removed by hand are included."""
+    def imports(self, effect: int, stored: Mapping[int, Estimate]) -> dict[int, Imported]:
+        """The rows that came from files, as they came, with those since removed by hand."""
         latest = self._rows(
-            "SELECT entry, origin, imported_as FROM estimates WHERE origin IS NOT NULL AND id IN "
-            "(SELECT max(id) FROM estimates WHERE effect_id = ? GROUP BY entry) AND (removed_in "
-            "IS NULL OR removed_in IN (SELECT id FROM changes WHERE action IN ('remove', 'redo')))",
+            "SELECT entry, origin, imported_as, id FROM estimates "
+            "WHERE id IN (SELECT max(id) FROM estimates WHERE effect_id = ? GROUP BY entry) "
+            "AND origin IS NOT NULL AND (removed_in IS NULL OR removed_in IN "
+            "(SELECT id FROM changes WHERE action IN ('remove', 'redo')))",
             effect,
         ).fetchall()
-        versions = self._versions(version for _, _, version in latest)
-        return {key: Imported(origin, versions[version]) for key, origin, version in latest}
-
-    def _versions(self, ids: Iterable[int]) -> dict[int, Estimate]:
-        return self._estimates(f"e.id {AMONG}", json.dumps(list(ids)), key="id")
+        wanted = [old for key, _, old, now in latest if old != now or key not in stored]
+        earlier = self._estimates(f"e.id {AMONG}", json.dumps(wanted), key="id")
+        return {
+            key: Imported(origin, earlier.get(old) or stored[key]) for key, origin, old, _ in latest
+        }
 
     def changes(self) -> list[Change]:
         """The whole history, oldest first, under each effect's latest name."""
@@ -148,8 +151,8 @@ class Reader:
     def around(self, change: int) -> tuple[dict[int, Estimate], dict[int, Estimate]]:
         """The estimates that a change touched, before and after it."""
         before, after = (
-            self._estimates(f"e.{column} = ? ORDER BY e.entry", change)
-            for column in ("removed_in", "added_in")
+            self._estimates(f"e.{one} = ? AND e.{other} IS NOT e.{one} ORDER BY e.entry", change)
+            for one, other in (("removed_in", "added_in"), ("added_in", "removed_in"))
         )
         return before, after
 

@@ -80,7 +80,7 @@ class ComponentsRow(Row, table=True):
 class EstimateRow(Version, table=True):
     __tablename__ = "estimates"
     __table_args__ = (
-        _live_index("estimates_in_order", "effect_id", "entry"),
+        _live_index("estimates_in_order", "effect_id", "entry", unique=True),
         _live_index("estimates_by_study", "study_id"),
         Index(
             "estimates_excluded",

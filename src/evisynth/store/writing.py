@@ -49,7 +49,9 @@ class Writer(Reader):
             current = table.update().where(table.c.removed_in.is_(None), table.c.entry.in_(added))
             self.alchemy.execute(current.values(removed_in=key))
             kept = [c for c in table.c if c.name not in ("id", "added_in", "removed_in")]
-            retired = select(literal(key), *kept).where(table.c.removed_in == old)
+            retired = select(literal(key), *kept).where(
+                table.c.removed_in == old, table.c.added_in != old
+            )
             self.alchemy.execute(table.insert().from_select([table.c.added_in, *kept], retired))
         return key
 

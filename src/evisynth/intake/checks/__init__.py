@@ -21,7 +21,12 @@ _SERIOUS = (
     sizes.wrong_sign_or_factor,
     sizes.dominant_study,
 )
-_MINOR = (repeats.same_figures, repeats.undeclared_samples, repeats.samples_across_papers)
+_MINOR = (
+    contradictions.stale_figures,
+    repeats.same_figures,
+    repeats.undeclared_samples,
+    repeats.samples_across_papers,
+)
 
 
 def find_slips(rows: Sequence[Estimate], scale: str, only_serious: bool = False) -> list[Finding]:

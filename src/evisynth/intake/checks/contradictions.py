@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Estimate
 from evisynth.intake.checks.finding import Finding
-from evisynth.intake.effect_sizes import STANDARDISED, Figures, raw_difference
-from evisynth.intake.entry import derivation
+from evisynth.intake.effect_sizes import STANDARDISED, Figures, from_counts, raw_difference
+from evisynth.intake.entry import build_estimate, derivation, printed_fields
 from evisynth.intake.fields import FIGURES
 from evisynth.intake.printed import interval_se, is_paired, rounding, size_at
 
 _SLACK = 1.1  # for SEs and tests that come from slightly different models
 _UNKNOWN_DF = 1.35  # how much wider than by z an interval by t is, down to 5 df
-_COMPARABLE = frozenset({"t", "z", "f", "p", "ci_lower", "mean1", "sd1"})
+_COMPARABLE = frozenset({"t", "z", "f", "p", "ci_lower", "mean1", "sd1", "events1"})
 
 
 def contradictions(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
@@ -22,14 +22,25 @@ def contradictions(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
             continue
         try:
             reason = next(_reasons(row.reported, scale), None)
-        except EvisynthError as problem:  # in an edited export or collection
-            reason = (
-                f"its reported figures give no estimate ({problem})"
-                if "estimate" in row.reported
-                else None
-            )
+        except EvisynthError:  # they were only kept beside the estimate and SE
+            continue
         if reason:
             yield Finding("contradiction", (i,), f"{reason}. Look at the paper again.")
+
+
+def stale_figures(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
+    """After an export was edited by hand, or a formula was corrected."""
+    for i, row in enumerate(rows):
+        try:
+            fresh = build_estimate(printed_fields(row, scale), scale, {}) if row.reported else row
+        except EvisynthError:
+            continue
+        if max(abs(fresh.estimate - row.estimate), abs(fresh.se - row.se)) > 1e-4 * row.se:
+            reason = (
+                f"it is stored as {row.estimate:.6g} (SE {row.se:.6g}), but its reported figures "
+                f"give {fresh.estimate:.6g} (SE {fresh.se:.6g}). Enter the right ones with `edit`."
+            )
+            yield Finding("contradiction", (i,), reason)
 
 
 def _reasons(figures: Figures, scale: str) -> Iterator[str]:
@@ -44,6 +55,10 @@ def _reasons(figures: Figures, scale: str) -> Iterator[str]:
         estimate, se = derived.estimate, derived.se
     if "ci_lower" in figures and "ci_upper" in figures:
         yield from _against_interval(figures, estimate, se)
+    if "events1" in figures and "estimate" in figures and scale in ("log-odds", "log-ratio"):
+        counted, variance = from_counts(figures, scale)
+        if abs(counted - estimate) > math.sqrt(variance):
+            yield f"the counts give a log of {counted:.3g}, but the estimate is {estimate:g}"
     if scale not in STANDARDISED:
         yield from _against_conditions(figures, estimate, se)
     if "f1" not in figures and not scale.startswith("smd") and "estimate" in figures:

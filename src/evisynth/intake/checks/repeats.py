@@ -14,6 +14,9 @@ _EXPERIMENT = re.compile(
 )
 
 
+_MEANINGFUL = re.compile(r"[^\W_]|(?<!\w)-(?=\d)|(?<=\d)\W(?=\d)|\+")
+
+
 def _groups(keys: Iterable[Hashable | None]) -> Iterator[tuple[int, ...]]:
     """The positions of each key that occurs more than once."""
     listed = list(keys)
@@ -25,7 +28,8 @@ def _groups(keys: Iterable[Hashable | None]) -> Iterator[tuple[int, ...]]:
 
 
 def _letters(label: str) -> str:
-    return "".join(filter(str.isalnum, re.sub(r"(?<=\d)\W(?=\d)", "x", label.casefold()))) or label
+    """Without the punctuation that does not belong to a number."""
+    return "".join(_MEANINGFUL.findall(label.casefold())) or label
 
 
 def entered_twice(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
@@ -44,10 +48,14 @@ def same_figures(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
     if len(rows) < 2:
         return
     pairs, typical = len(rows) * (len(rows) - 1) / 2, statistics.median(row.se for row in rows)
+    distinct = {(abs(row.estimate), row.se) for row in rows}
+    near_misses = len(distinct) - len({size for size, _ in distinct})
     for group in _groups((abs(row.estimate), row.se) for row in rows):
         row = rows[group[0]]
         # The share of the usual range that each rounded figure stands for.
         chance = rounding(row.estimate) / typical * min(1, 2 * rounding(row.se) / typical)
+        if rounding(row.se) < 1e-5 * row.se:  # computed, maybe from the estimate and a common n
+            chance = max(chance, 0.1 * near_misses / pairs)
         if row.estimate and pairs * chance < 0.02:
             reason = (
                 f"each has an estimate of size {abs(row.estimate):g} and an SE of {row.se:g}, "

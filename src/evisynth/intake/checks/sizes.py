@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,27 +13,13 @@ from evisynth.intake.checks.finding import Finding
 
 _FEWEST = 4  # studies, for the others to be a yardstick
 _DOMINANT = 0.9
-# The slip, the factor that undoes it, and where the estimate then lies as a multiple of the others'.
-_SLIPS = (
-    (
-        "sign",
-        -1.0,
-        (-6.0, -0.3),
-        "the opposite sign. If its contrast runs the other way, mark it reversed",
-    ),
-    (
-        "factor-two",
-        2.0,
-        (0.3, 0.7),
-        "twice the size. If it is a slope under ±1 coding, set coding to 1",
-    ),
-    (
-        "factor-two",
-        0.5,
-        (1.6, 2.7),
-        "half the size. Check whether it was doubled when it should not be",
-    ),
-)
+# The factor that undoes a slip, and the estimate as a multiple of the others' mean before that.
+_SLIPS = (("sign", -1.0, -6.0, -0.3), ("factor-two", 2.0, 0.3, 0.7), ("factor-two", 0.5, 1.6, 2.7))
+_ADVICE = {
+    -1.0: "the opposite sign. If its contrast runs the other way, mark it as reversed",
+    2.0: "twice the size. If it is a slope under ±1 coding, set its coding to 1",
+    0.5: "half the size. Check whether it was doubled when it should not have been",
+}
 
 
 def _errors(rows: Sequence[Estimate]) -> Floats:
@@ -40,8 +27,8 @@ def _errors(rows: Sequence[Estimate]) -> Floats:
 
 
 def _beyond_chance(k: int) -> float:
-    """A z that the largest of k normal deviates seldom reaches."""
-    return max(3.0, math.sqrt(2 * math.log(k)) + 0.8)
+    """The z that any of k normal deviates exceeds in size once in a hundred tables."""
+    return -NormalDist().inv_cdf(0.005 / k)
 
 
 def wrong_units(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
@@ -54,7 +41,7 @@ def wrong_units(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
             reason = (
                 "is far too large for log-ms. If it is in ms, set its unit to ms, with a baseline."
             )
-        elif scale == MS and size < 0.5 and typical > 20 * row.se:
+        elif scale == MS and row.estimate and size < 0.5 and typical > 20 * row.se:
             reason = "is far too small for ms. If it is in log-ms, set that unit, with a baseline."
         else:
             if row.baseline is not None and row.baseline < 20:
@@ -107,11 +94,7 @@ def _consensus_without_each(y: Floats, v: Floats) -> tuple[Floats, Floats, Float
     q = others(w * y * y) - others(w * y) ** 2 / total
     tau2 = np.maximum((q - (len(y) - 2)) / (total - others(w * w) / total), 0)
     w = 1 / (v + np.median(tau2))
-    return (
-        others(w * y) / others(w),
-        1 / others(w) + np.maximum(tau2 - np.median(tau2), 0) / len(y),
-        tau2,
-    )
+    return others(w * y) / others(w), 1 / others(w), tau2
 
 
 def wrong_sign_or_factor(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
@@ -124,14 +107,13 @@ def wrong_sign_or_factor(rows: Sequence[Estimate], scale: str) -> Iterator[Findi
         z = np.abs(y - mean) / np.sqrt(v + tau2 + variance)
         suspects = (z > _beyond_chance(len(rows))) & (mean**2 > np.maximum(2 * variance, tau2))
     for i in np.flatnonzero(suspects).tolist():
-        for kind, factor, (low, high), advice in _SLIPS:
-            after = abs(factor * y[i] - mean[i]) / math.sqrt(
-                factor**2 * v[i] + tau2[i] + variance[i]
-            )
+        for kind, factor, low, high in _SLIPS:
+            spread = math.sqrt(factor**2 * v[i] + tau2[i] + variance[i])
+            after = abs(factor * y[i] - mean[i]) / spread
             if low < y[i] / mean[i] < high and after < min(2.5, 0.7 * z[i]):
                 reason = (
-                    f"{rows[i].estimate:.3g} is {z[i]:.1f} SDs from what the other studies lead one "
-                    f"to expect ({mean[i] * unit:.3g}), and would fit them with {advice}."
+                    f"{rows[i].estimate:.3g} is {z[i]:.1f} SDs from the other studies' mean of "
+                    f"{mean[i] * unit:.3g}, and would fit them with {_ADVICE[factor]}."
                 )
                 yield Finding(kind, (i,), reason)
 

@@ -1,0 +1,92 @@
+"""The file format of a frozen analysis, which docs/preregistration.md describes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from evisynth.core.errors import EvisynthError
+from evisynth.core.estimate import Collection
+from evisynth.core.plain import fingerprint, plain
+
+FORMAT = "evisynth-frozen-analysis"
+FORMAT_VERSION = 1
+MOST_BYTES = 100_000_000
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True)
+class Contents:
+    """As plain data, so that the hashes hold whatever later releases add to our own types."""
+
+    version: str
+    frozen_on: str
+    seed: int
+    options: dict[str, Any]
+    effect: dict[str, Any]
+    justification: str
+    methods: str
+    prior_code: dict[str, str]
+    results: dict[str, dict[str, Any] | None]
+    predictions: list[dict[str, Any]]
+    estimates: list[dict[str, Any]]
+
+    def parts(self) -> Iterator[tuple[str, Any]]:
+        """Everything that is hashed, by a name that means something to a reader."""
+        for name, value in vars(self).items():
+            if name in ("estimates", "predictions"):
+                for n, row in enumerate(value, 1):
+                    yield f"{name[:-1]} {n} ({row.get('study', row.get('model'))})", row
+            else:
+                yield name, value
+
+    def hashes(self) -> dict[str, str]:
+        return {name: fingerprint(value) for name, value in self.parts()}
+
+    def collection(self) -> Collection:
+        data = {name: getattr(self, name) for name in ("effect", "estimates", "predictions")}
+        return _validated(Collection, data)
+
+    def to_bytes(self) -> bytes:
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        whole = header | plain(self) | {"hashes": self.hashes()}
+        return json.dumps(whole, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+
+
+def read_frozen(path: Path) -> tuple[Contents, dict[str, str]]:
+    """The contents, and the hashes that were written with them."""
+    if not path.is_file():
+        raise EvisynthError(f"There is no file '{path}'. Give one that `freeze` wrote.")
+    if path.stat().st_size > MOST_BYTES:
+        raise EvisynthError(
+            f"'{path}' is over {MOST_BYTES // 10**6} MB, so `freeze` did not write it."
+        )
+    try:
+        data = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as failure:
+        raise EvisynthError(
+            f"'{path}' is not JSON ({failure}). Give a file that `freeze` wrote."
+        ) from None
+    if not isinstance(data, dict) or data.pop("format", None) != FORMAT:
+        raise EvisynthError(f"'{path}' is not a frozen analysis. Give a file that `freeze` wrote.")
+    if (version := data.pop("format_version", None)) != FORMAT_VERSION:
+        raise EvisynthError(
+            f"'{path}' has format version {version}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade evisynth."
+        )
+    hashes = _validated(dict[str, str], data.pop("hashes", None))
+    return _validated(Contents, data), hashes
+
+
+def _validated[T](kind: type[T], data: Any) -> T:
+    try:
+        return TypeAdapter(kind).validate_python(data)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        raise EvisynthError(
+            f"The frozen analysis was altered at {'.'.join(map(str, first['loc'])) or 'hashes'}: "
+            f"{first['msg']}. Use the original file."
+        ) from None
