@@ -25,7 +25,7 @@ function compare(a, b) {
 function makeFilterable(table) {
   const label = Object.assign(document.createElement("label"), { className: "filter" });
   const input = Object.assign(document.createElement("input"), { type: "search" });
-  label.append("Filter the next table ", input);
+  label.append("Filter rows ", input);
   table.parentElement.before(label);
   input.addEventListener("input", () => {
     const wanted = input.value.toLowerCase();
@@ -37,3 +37,21 @@ for (const table of document.querySelectorAll("table.studies")) {
   makeSortable(table);
   makeFilterable(table);
 }
+
+function startPlanner(planner) {
+  const grid = JSON.parse(planner.querySelector("script").textContent);
+  const sliders = planner.querySelectorAll("input");
+  function show() {
+    const sizes = [grid.subjects[sliders[0].value], grid.items[sliders[1].value]];
+    sliders.forEach((slider, n) => {
+      slider.setAttribute("aria-valuetext", sizes[n]);
+      slider.nextElementSibling.value = sizes[n];
+    });
+    planner.querySelectorAll("dd").forEach((cell, n) => (cell.textContent = grid.designs[sizes.join(" ")][n]));
+  }
+  planner.addEventListener("input", show);
+  planner.hidden = false;
+  show();
+}
+
+document.querySelectorAll("#planner").forEach(startPlanner);

@@ -232,6 +232,7 @@ def test_a_misspelt_keyword_is_refused():
     ],
 )
 def test_start_up_loads_only_what_it_needs(arguments, absent):
-    code = f"import sys, evisynth.cli as c; c.main({arguments}, standalone_mode=False); print(*sys.modules)"
+    code = f"import sys, evisynth.cli as c; c.main({arguments}, standalone_mode=False)"
+    code += "; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not absent & set(done.stdout.split())

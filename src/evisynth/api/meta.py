@@ -16,7 +16,7 @@ from evisynth.core import sampling
 from evisynth.core.errors import EvisynthError
 from evisynth.core.scale import LOG_MS
 from evisynth.core.selection import find_name
-from evisynth.core.summary import Coefficient
+from evisynth.core.summary import Coefficient, Summary
 from evisynth.pooling import robust
 from evisynth.pooling.bayes import Posterior
 from evisynth.pooling.classical import Classical, obstacle
@@ -87,7 +87,9 @@ def meta(
         heterogeneity=classical.heterogeneity() if classical and model.data.residual_df else None,
         classical=_classical_summary(model, classical) if classical else None,
         studies=tuple(
-            results.PooledStudy(unit.label, unit.estimate, unit.se, shrunken)
+            results.PooledStudy(
+                unit.label, unit.estimate, unit.se, Summary.around(unit.estimate, unit.se), shrunken
+            )
             for unit, shrunken in zip(model.units, fit.shrunken(), strict=True)
         ),
         coefficients=_coefficients(model, fit),

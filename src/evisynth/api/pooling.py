@@ -32,8 +32,8 @@ class Pooled:
     options: ModelOptions
     source_notes: tuple[str, ...]
     model: Model
+    seed: int
     engine: str = "exact"
-    seed: int = DEFAULT_SEED
 
     @functools.cached_property
     def fit(self) -> Fit:
@@ -108,12 +108,20 @@ class Pooled:
 
 
 def pool(source: "Source | Pooled", options: ModelOptions) -> Pooled:
-    """Takes the model options from `options` and ignores any others. Fitting waits until needed."""
+    """Takes the model options and the seed, and ignores any others. Fitting waits until needed."""
     if isinstance(source, Pooled):
         return source
-    options = only(given(**options), ModelOptions)
+    asked = given(**options)
+    options = only(asked, ModelOptions)
     if not 0 < options.get("baseline", 1) < math.inf:
         raise EvisynthError("--baseline is a reading time in ms, so it must be above 0.")
     loaded = load(source, only(options, SourceOptions))
     model = build_model(loaded.collection, options)
-    return Pooled(loaded.collection, loaded.name, options, tuple(loaded.notes), model)
+    return Pooled(
+        loaded.collection,
+        loaded.name,
+        options,
+        loaded.notes,
+        model,
+        asked.get("seed", DEFAULT_SEED),
+    )

@@ -35,6 +35,8 @@ baseline = click.option(
     "--baseline", type=float, metavar="MS", help="Reading time at which log-ms is shown as ms."
 )
 
+scale = click.option("--scale", help="The unit of a table file's estimates, such as ms or log-ms.")
+
 # How a user's file is read.
 reading = bundle(
     click.option("--column", multiple=True, metavar="FIELD=HEADER", help="Name a file's column."),
@@ -49,7 +51,7 @@ reading = bundle(
 source = bundle(
     db,
     where,
-    click.option("--scale", help="The unit of a table file's estimates, such as ms or log-ms."),
+    scale,
     reading,
 )
 

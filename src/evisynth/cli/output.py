@@ -12,9 +12,12 @@ if TYPE_CHECKING:
 def run[R: "Result"](function: Callable[..., R], /, **options: Any) -> R:
     """Passes on only the options that were given, so that defaults live in the API alone."""
     from evisynth.api.options import given
+    from evisynth.core.files import refuse_overwriting
     from evisynth.render.terminal import printable
 
     as_json, plot, table = (options.pop(name, None) for name in ("as_json", "plot", "table"))
+    for path in filter(None, (plot, table)):
+        refuse_overwriting(path, options.values())
     result = function(**given(**options))
     if plot:
         result.save_plot(plot)

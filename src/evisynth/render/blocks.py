@@ -80,6 +80,7 @@ class Code:
 
     caption: str
     text: str
+    folded: bool = False
 
 
 @dataclass(frozen=True)

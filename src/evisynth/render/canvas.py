@@ -11,6 +11,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import fontManager
 
 from evisynth.core.errors import EvisynthError
+from evisynth.core.files import write_file
 from evisynth.render.blocks import Figure
 from evisynth.render.figures.style import INK, SERIES
 
@@ -60,4 +61,4 @@ def save_figure(figure: Figure, path: Path) -> None:
     kind = path.suffix.lower().lstrip(".")
     if kind not in ("svg", "pdf", "png"):
         raise EvisynthError(f"--plot '{path}': end the name in .svg, .pdf or .png.")
-    path.write_bytes(_render(figure, kind))
+    write_file(path, _render(figure, kind))

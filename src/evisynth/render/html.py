@@ -1,21 +1,35 @@
 """Blocks as HTML, through the Jinja2 templates."""
 
 import itertools
+import re
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from evisynth.core.errors import EvisynthError
+from evisynth.core.files import write_file
 from evisynth.core.version import VERSION
 from evisynth.render.blocks import Figure, Section
 from evisynth.render.numbers import typeset
 
+_SIGNATURE = "\n<!-- Written by evisynth, which replaces this file when it is run again. -->\n"
+
+
+def _prose(text: object) -> Markup:
+    """Escaped, with intervals and option names kept on one line."""
+    parts = re.split(r"(\[[−\d.%]+, [−\d.%]+\]|(?<!\S)--[a-z][a-z-]{1,20}\b)", typeset(text))
+    whole = Markup('<span class="whole">{}</span>')
+    return Markup().join(whole.format(part) if n % 2 else part for n, part in enumerate(parts))
+
 
 def _environment(templates: Path | None) -> jinja2.Environment:
     loaders: list[jinja2.BaseLoader] = [jinja2.FileSystemLoader(templates)] if templates else []
+    bundled = jinja2.PackageLoader("evisynth.templates", ".")
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([*loaders, jinja2.PackageLoader("evisynth.templates", ".")]),
+        # The prefix lets a user's template extend the one that it replaces.
+        loader=jinja2.ChoiceLoader([*loaders, bundled, jinja2.PrefixLoader({"evisynth": bundled})]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -28,19 +42,49 @@ def _environment(templates: Path | None) -> jinja2.Environment:
 
         return Markup(inline_svg(figure, f"f{next(ids)}"))
 
-    environment.filters |= {"svg": svg, "typeset": typeset, "kind": lambda x: type(x).__name__}
+    environment.filters |= {
+        "svg": svg,
+        "typeset": typeset,
+        "prose": _prose,
+        "kind": lambda x: type(x).__name__,
+    }
     environment.globals["version"] = VERSION
     return environment
 
 
 def render_template(name: str, templates: Path | None = None, **context: Any) -> str:
     """A template from the user's folder if it is there, else the bundled one."""
-    return _environment(templates).get_template(name).render(context)
+    if templates and not templates.is_dir():
+        raise EvisynthError(f"--templates '{templates}' is not a folder.")
+    try:
+        return _environment(templates).get_template(name).render(context)
+    except jinja2.TemplateError as failure:
+        if templates is None:
+            raise
+        line = f", line {failure.lineno}" if isinstance(failure, jinja2.TemplateSyntaxError) else ""
+        raise EvisynthError(
+            f"--templates '{templates}'{line}: {failure}. Correct the template."
+        ) from None
 
 
 def html_page(section: Section, templates: Path | None = None) -> str:
     """One result as a self-contained page."""
     return render_template("result.html", templates, section=section)
+
+
+def check_page_path(path: Path) -> None:
+    """A page replaces only a page that evisynth wrote."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise EvisynthError(f"--output '{path}': end the name in .html.")
+    if path.is_file() and _SIGNATURE.encode() not in path.read_bytes():
+        raise EvisynthError(
+            f"'{path}' exists and is not an evisynth report. Remove it, or choose another --output."
+        )
+
+
+def save_page(path: Path, page: str) -> None:
+    check_page_path(path)
+    write_file(path, (page + _SIGNATURE).encode())
 
 
 def html_fragment(section: Section) -> str:

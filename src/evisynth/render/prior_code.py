@@ -177,6 +177,11 @@ LANGUAGES: dict[str, Callable[[PriorBlock], Iterator[str]]] = {
 }
 
 
+def code_languages(coefficient: str) -> list[str]:
+    """The languages in which a coefficient can have this name."""
+    return [name for name in LANGUAGES if name != "stan" or _STAN_NAME.fullmatch(coefficient)]
+
+
 def prior_code(block: PriorBlock, language: str) -> str:
     if language not in LANGUAGES:
         raise EvisynthError(

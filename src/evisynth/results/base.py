@@ -116,9 +116,9 @@ class Result(ABC):
 
     def save_html(self, path: str | Path) -> None:
         """Saves the whole result as one self-contained page."""
-        from evisynth.render.html import html_page
+        from evisynth.render.html import html_page, save_page
 
-        Path(path).write_text(html_page(self.section()), encoding="utf-8")
+        save_page(Path(path), html_page(self.section()))
 
     def __repr__(self) -> str:
         return "\n\n".join([self.text(), *(f"Note: {n}" for n in self.notes)])

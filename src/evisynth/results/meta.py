@@ -30,11 +30,8 @@ class PooledStudy:
     study: str
     estimate: float
     se: float
+    observed: Summary  # the same, with its interval
     shrunken: Summary
-
-    @property
-    def observed(self) -> Summary:
-        return Summary.around(self.estimate, self.se)
 
 
 @dataclass(frozen=True)
@@ -121,9 +118,11 @@ class Meta(Analysis):
         units = self.units
         where = "".join(f", with {name} = {value}" for name, value in self.at.items())
         return (
-            f"Across {counted(self.k, 'study', 'studies')}, the mean effect is "
+            f"From {counted(self.k, 'study', 'studies')}, the mean effect is "
             f"{units.phrase(self.mean)}{units.at_baseline}{where}. A new study should expect a "
             f"true effect of {units.phrase(self.new_study)}."
+            + " With so few studies, these widths rest mostly on the prior."
+            * bool(self.tau_sensitivity)
         )
 
     def view(self) -> Section:

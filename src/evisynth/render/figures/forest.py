@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MOST_LABELLED = 90
 MOST_DRAWN = 400
 _BINS = 100
+_CLIP_FROM = 15
 _WIDTH = 7.6
 
 
@@ -53,7 +54,8 @@ class Forest:
             shown = f"The {k} estimates, ranked, with 95% intervals; the table names them."
         else:
             shown = "Each study's estimate with its 95% interval, and the pooled effect."
-        return f"{shown} An arrow marks an interval that runs off the axis."
+        may_clip = self.axis or k >= _CLIP_FROM
+        return f"{shown} An arrow marks an interval that runs off the axis." if may_clip else shown
 
 
 def draw(plot: Forest, canvas: "Canvas") -> None:
@@ -117,7 +119,7 @@ def _limits(
     table: Floats, pooled: Sequence[Summary], predicted: tuple[float, float] | None
 ) -> tuple[float, float]:
     """Room for every estimate, but not for the few widest intervals."""
-    share = 0 if len(table) < 15 else 0.04
+    share = 0 if len(table) < _CLIP_FROM else 0.04
     ends = [np.quantile(table[:, 1], share), np.quantile(table[:, 2], 1 - share), 0.0]
     ends += [*table[:, 0], *(predicted or ()), *(x for s in pooled for x in (s.lower, s.upper))]
     margin = 0.04 * (max(ends) - min(ends))

@@ -1,0 +1,90 @@
+"""The whole chain for one effect: pooled effect, verdict, sample size and prior."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evisynth.api.meta import meta
+from evisynth.api.options import ModelOptions, PredictionOptions, given, only
+from evisynth.api.plan import plan
+from evisynth.api.pooling import Pooled
+from evisynth.api.prior import prior
+from evisynth.api.ranges import chosen_prediction
+from evisynth.api.rope import rope
+from evisynth.api.study import CannotPlanError, PlanningOptions
+from evisynth.core.errors import EvisynthError
+from evisynth.results.chain import Chain
+from evisynth.results.plan import Plan
+
+MOST_STUDIES = 20_000
+
+
+class TargetOptions(PlanningOptions, total=False):
+    """With `plan`'s own arguments."""
+
+    target: str | Mapping[str, float]
+    chance: float
+    subjects: int
+    items: int
+    subject_cost: float
+    item_cost: float
+    trial_cost: float
+
+
+class ChainOptions(TargetOptions, total=False):
+    """With `prior`'s own arguments too."""
+
+    coding: float
+    coefficient: str
+    robust: float
+    components: int
+
+
+def beyond_model(options: Mapping[str, Any], wanted: Any) -> dict[str, Any]:
+    """The options of a class that a `Pooled` has not already taken."""
+    chosen = only(given(**options), wanted)
+    return {name: value for name, value in chosen.items() if name not in only(chosen, ModelOptions)}
+
+
+def prediction_options(options: Mapping[str, Any]) -> Any:
+    """--unit alone belongs to a target width, not to a range."""
+    chosen = beyond_model(options, PredictionOptions)
+    return chosen if "range" in chosen else given(**chosen | {"unit": None})
+
+
+def has_prediction(pooled: Pooled, options: Mapping[str, Any]) -> bool:
+    predictions = pooled.collection.predictions
+    return chosen_prediction(predictions, pooled.scale, prediction_options(options)) is not None
+
+
+def plan_or_reason(pooled: Pooled, options: Mapping[str, Any]) -> Plan | str:
+    """A plan that was asked for in so many words must succeed; the default one may be left out."""
+    asked = beyond_model(options, TargetOptions)
+    try:
+        return plan(pooled, **asked)
+    except CannotPlanError as reason:
+        if asked.keys() - PredictionOptions.__optional_keys__ - {"seed", "of"}:
+            raise
+        return str(reason)
+
+
+def run_chain(pooled: Pooled, options: ChainOptions) -> Chain:
+    if pooled.model.data.k > MOST_STUDIES:
+        raise EvisynthError(
+            f"A report or frozen analysis holds at most {MOST_STUDIES:,} studies. Choose some "
+            "with --where, or run the commands one by one."
+        )
+    planned = plan_or_reason(pooled, options)
+    for_prior: Any = {
+        name: value
+        for name, value in given(**options).items()
+        if name == "of" or name not in TargetOptions.__optional_keys__
+    }
+    return Chain(
+        meta=meta(pooled),
+        rope=rope(pooled, **prediction_options(options))
+        if has_prediction(pooled, options)
+        else None,
+        plan=None if isinstance(planned, str) else planned,
+        why_no_plan=planned if isinstance(planned, str) else None,
+        prior=prior(pooled, **for_prior),
+    )

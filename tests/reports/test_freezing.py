@@ -1,0 +1,144 @@
+"""`freeze`, `verify` and `diff`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import evisynth
+from evisynth.store.frozen import Contents
+from support import DATA
+
+FILE = Path("frozen.json")
+
+
+@pytest.fixture
+def frozen(cli, demo_store):
+    cli(
+        "freeze agreement-attraction --items 32 --simulations 300 --seed 5 --coding 1 --output",
+        FILE,
+    )
+    return json.loads(FILE.read_text(encoding="utf-8"))
+
+
+def rewrite(data, rehash=False):
+    if rehash:
+        fields = {k: v for k, v in data.items() if k not in ("format", "format_version", "hashes")}
+        data["hashes"] = Contents(**fields).hashes()
+    FILE.write_text(json.dumps(data))
+
+
+def test_it_verifies_with_no_store_and_however_it_was_reformatted(cli, frozen):
+    Path("evidence.db").unlink()
+    rewrite(frozen)
+    assert "Verified" in cli("verify", FILE).stdout
+    assert not Path("evidence.db").exists()
+    assert (
+        f"{frozen['results']['plan']['subjects']} subjects and 32 items" in frozen["justification"]
+    )
+    assert (frozen["seed"], frozen["results"]["prior"]["coding"]) == (5, 1)
+
+
+def test_an_altered_input_is_named_even_if_no_result_moves(cli, frozen):
+    frozen["estimates"][1]["citation"] = "another"
+    rewrite(frozen)
+    result = cli.invoke("verify", FILE)
+    assert result.exit_code == 1
+    assert "estimate 2 (Lago 2015 E1)" in result.stdout
+    assert "altered" in cli.refusal("diff", FILE)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda data: data["results"]["plan"].update(subjects=20), "results.plan.subjects"),
+        (
+            lambda data: data["results"]["rope"]["mean"].update(verdict="A"),
+            "results.rope.mean.verdict",
+        ),
+        (lambda data: data["estimates"][0].update(se=0.01), "results.meta.mean.estimate"),
+        (lambda data: data.update(justification="We will test 12."), "justification"),
+        (lambda data: data["results"].update(plan=None), "results.plan"),
+        (lambda data: data["results"].pop("rope"), "results.rope"),
+    ],
+)
+def test_a_number_that_differs_is_named_even_with_fresh_hashes(frozen, change, named):
+    change(frozen)
+    rewrite(frozen, rehash=True)
+    result = evisynth.verify(FILE)
+    assert not result.ok
+    assert named in [difference.where for difference in result.differences]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tau_prior": "__import__('pathlib').Path('ran').touch()"},
+        {"db": "ran"},
+        {"sd_from": "frozen.json"},
+        {"jobs": 2},
+        {"rho": [1]},
+        {"range": {"a": 1, "b": 2}},
+    ],
+)
+def test_nothing_in_the_file_is_run_or_opened(cli, frozen, options):
+    frozen["options"] |= options
+    rewrite(frozen, rehash=True)
+    assert "cannot be recomputed" in cli.refusal("verify", FILE)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("study,estimate", "not JSON"),
+        ("[]", "not a frozen analysis"),
+        ('{"format": "evisynth-frozen-analysis", "format_version": 2}', "Upgrade"),
+        ('{"format": "evisynth-frozen-analysis", "format_version": 1, "hashes": {}}', "altered"),
+    ],
+)
+def test_other_files_are_refused(cli, text, named):
+    FILE.write_text(text)
+    assert named in cli.refusal("verify", FILE)
+
+
+def test_a_frozen_file_is_not_overwritten(cli, frozen):
+    assert "--overwrite" in cli.refusal("freeze agreement-attraction --output", FILE)
+    assert "a store" in cli.refusal(
+        "freeze english-relative-clauses --output evidence.db --overwrite"
+    )
+
+
+def test_diff_names_the_changes_and_their_consequences(cli, frozen):
+    assert cli.json("diff", FILE)["changes"] == []
+    cli("add agreement-attraction --study New --estimate 0.02 --se 0.01")
+    cli("exclude agreement-attraction --study 'Lago 2015 E2' --reason duplicate")
+    cli("remove agreement-attraction --study 'Wagers 2009 E5'")
+    cli("edit agreement-attraction --study 'Dillon 2013 E1' --baseline 600")
+    result = cli.json("diff", FILE)
+    assert {c["study"]: c["change"] for c in result["changes"]} == {
+        "New": "added",
+        "Lago 2015 E2": "excluded",
+        "Wagers 2009 E5": "removed",
+        "Dillon 2013 E1": "changed",
+    }
+    assert result["today"]["meta"]["mean"] == cli.json("meta agreement-attraction")["mean"]
+    assert result["frozen"]["plan"]["subjects"] == frozen["results"]["plan"]["subjects"]
+    assert result["today"]["plan"]["subjects"] != frozen["results"]["plan"]["subjects"]
+
+
+def test_field_case_8_a_corrected_conversion(cli):
+    cli("effect add e --scale ms")
+    cli("add e --study A --estimate 30 --p 0.03")
+    cli("add e --study B --estimate 10 --se 8")
+    cli("freeze e --output", FILE)
+    cli("edit e --study A --df 23")  # the SE now comes from t, not z
+    assert json.loads(FILE.read_text(encoding="utf-8"))["estimates"][0]["reported"]["p"] == 0.03
+    assert cli.json("verify", FILE)["ok"]
+    (change,) = cli.json("diff", FILE)["changes"]
+    assert change["study"] == "A"
+    assert "se 13.8243 → 12.9689" in change["detail"]
+
+
+def test_a_file_of_format_1_still_verifies():
+    assert evisynth.verify(DATA / "frozen-format-1.json").ok

@@ -1,0 +1,254 @@
+"""Reports, the site and the demo."""
+
+import csv
+import html
+import json
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evisynth
+from evisynth.render.blocks import Figure, Number, Table
+from support import TABLE_A, frame
+
+LABELS = [
+    "<script>alert(1)</script>",
+    "{{ 7 * 7 }}",
+    "$x$ and $\\frac{",
+    "\\input{a} 5% & b_c",
+    "=1+1",
+    "中文 | 研究",
+]
+
+
+def visible_text(page):
+    text = re.sub(r"<(script|style)\b.*?</\1>", "", page, flags=re.DOTALL)
+    return html.unescape(re.sub(r"<[^>]+>", "", text)).replace("−", "-")
+
+
+def read(path):
+    return Path(path).read_text(encoding="utf-8")
+
+
+def test_the_demo_answers_all_four_questions_and_writes_a_site(demo):
+    for link in (
+        "Pooled effect: From 10",
+        "Verdict: Against",
+        "Sample size: For 80%",
+        "Prior: The prior",
+    ):
+        assert link in demo.text()
+    links = re.findall(r'href="([^"]+\.html)"', read(demo.index))
+    assert len(links) == 3
+    assert all(Path(demo.index).with_name(link).is_file() for link in links)
+    assert json.loads(demo.to_json())["effects"]["agreement-attraction"]["meta"]["k"] == 10
+
+
+def test_the_demo_leaves_a_users_store_alone(cli, demo_store):
+    cli("effect add mine --scale ms")
+    before = Path("evidence.db").read_bytes()
+    assert "left as it is" in cli.refusal("demo .")
+    assert Path("evidence.db").read_bytes() == before
+
+
+def test_every_command_on_the_page_gives_the_pages_numbers(cli, demo_store):
+    options = "--where year<2020 --rho 0.3 --range -40 -5 --unit ms --items 24"
+    options += " --coding 1 --simulations 300"
+    cli("exclude agreement-attraction --study 'Lago 2015 E2' --reason 'other region'")
+    cli(f"report agreement-attraction {options} --output r.html")
+    page = read("r.html")
+    shown = " ".join(visible_text(page).split())
+    commands = [
+        html.unescape(c) for c in re.findall(r"Reproduce: <code>evisynth (.*?)</code>", page)
+    ]
+    assert {shlex.split(c)[0] for c in commands} == {
+        "meta",
+        "rope",
+        "plan",
+        "power",
+        "prior",
+        "sensitivity",
+        "bf",
+        "influence",
+        "bias",
+    }
+    for command in commands:
+        if not command.startswith("power"):
+            numbers = set(re.findall(r"-?\d+\.\d+", cli(command).stdout))
+            assert numbers
+            assert {n for n in numbers if n not in shown} == set(), command
+    for phrase in ("that meet year<2020", "correlation of 0.3", "[-40.0, -5.0] ms", "other region"):
+        assert phrase in shown
+
+
+TRIALS = "simulate agreement-attraction --subjects 20 --items 12 --output trials.csv"
+RESULTS = {
+    "meta": ("agreement-attraction", {"cluster": "paper", "moderator": "language"}),
+    "rope": ("agreement-attraction", {}),
+    "bf": ("agreement-attraction", {}),
+    "bias": ("agreement-attraction", {}),
+    "influence": ("agreement-attraction", {}),
+    "prior": ("agreement-attraction", {}),
+    "power": ("agreement-attraction", {"subjects": "40,80", "items": "24"}),
+    "plan": ("agreement-attraction", {}),
+    "sensitivity": ("agreement-attraction", {"no_sampling": True}),
+    "fit": ("trials.csv", {}),
+}
+
+
+def floats_in(data):
+    if isinstance(data, dict):
+        data = list(data.values())
+    if isinstance(data, list):
+        return [x for item in data for x in floats_in(item)]
+    return [data] if isinstance(data, int | float) else []
+
+
+@pytest.mark.parametrize("command", RESULTS)
+def test_terminal_json_and_html_show_the_same_numbers(cli, demo_store, command):
+    cli(TRIALS)
+    source, options = RESULTS[command]
+    result = getattr(evisynth, command)(source, **options)
+    line = result.provenance.command_line().removeprefix("evisynth ")
+    terminal, data = cli(line).stdout, cli.json(line)
+    result.save_html("page.html")
+    page = visible_text(read("page.html"))
+    assert floats_in(data) == pytest.approx(floats_in(result.to_dict()))
+
+    # JSON is on the effect's own scale, and holds the logs of Bayes factors.
+    known = np.array(floats_in(data), float)
+    baselines = set(re.findall(r'"baseline": ([\d.]+)', json.dumps(data)))
+    small = known[np.abs(known) < 50]
+    known = np.concatenate(
+        [known, np.exp(small), *(2 * float(b) * np.sinh(small / 2) for b in baselines)]
+    )
+    tables = result.view().find(Table)
+    cells = [
+        cell for table in tables for row in table.rows for cell in row if isinstance(cell, Number)
+    ]
+    assert cells
+    for cell in cells:
+        assert cell.text in terminal
+        assert cell.text in page
+        printed = re.findall(
+            r"(?<![<>\d.])(-?[\d,]*\d(?:\.(\d+))?)(%?)(?![\d.e])", cell.text.replace(", ", " ")
+        )
+        for (digits, decimals, per_cent), value in zip(printed, cell.values, strict=False):
+            if len(printed) == len(cell.values) and "e" not in cell.text:
+                error = float(digits.replace(",", "")) - value * (100 if per_cent else 1)
+                assert abs(error) <= 0.5001 * 10.0 ** -len(decimals), cell
+        for value in cell.values:
+            assert np.isnan(value) or np.isclose(known, value, rtol=1e-9).any(), cell
+    for table in tables:
+        assert all(len(row) == len(table.columns) for row in table.rows)
+
+
+def test_labels_stay_text_in_every_page_figure_and_table(cli):
+    table = frame([1, 2, 3, 4, 6, 9], [1, 2, 1, 2, 3, 1]).assign(study=LABELS, kind=LABELS[::-1])
+    evisynth.add_effect(LABELS[0], scale=LABELS[2], contrast=LABELS[1])
+    evisynth.import_table(LABELS[0], table)
+    evisynth.add_prediction(LABELS[0], model=LABELS[0], range=(0, 5), unit=LABELS[2])
+    site = evisynth.report(output="site")
+    page = read(site.pages[0].path)
+    for text in (page, read(site.path)):
+        assert "<script>alert" not in text
+        assert LABELS[1] in visible_text(text)
+    figures = re.findall(r"<svg.*?</svg>", page, flags=re.DOTALL)
+    for label in LABELS:
+        assert sum(label in visible_text(figure) for figure in figures) >= 3
+        assert f">{html.escape(label, quote=False)}</th>" in page
+
+    for ending in ("md", "tex", "csv"):
+        cli(f"meta --table t.{ending}", LABELS[0])
+    assert r"\textbackslash{}input\{a\} 5\% \& b\_c &" in read("t.tex")
+    assert r"| \<script\>alert(1)\</script\> |" in read("t.md")
+    assert r"中文 \| 研究" in read("t.md")
+    assert [row[0] for row in csv.reader(read("t.csv").splitlines())][5] == "'=1+1"
+
+
+def test_saved_tables_keep_full_precision_and_figures_their_format():
+    result = evisynth.meta(TABLE_A)
+    result.save_table("t.csv")
+    assert pd.read_csv("t.csv")["Shrunken upper"][0] == pytest.approx(
+        result.studies[0].shrunken.upper, rel=1e-14
+    )
+    for ending, start in (("png", b"\x89PNG"), ("pdf", b"%PDF"), ("svg", b"<?xml")):
+        result.save_plot(f"f.{ending}")
+        assert Path(f"f.{ending}").read_bytes().startswith(start)
+    assert list(result.to_frame().columns)[:3] == ["study", "estimate", "se"]
+    assert "<svg" in result._repr_html_()
+
+
+@pytest.mark.parametrize(("k", "labelled"), [(90, True), (400, False), (3000, False)])
+def test_figures_summarise_as_studies_grow(k, labelled):
+    rng = np.random.default_rng(k)
+    result = evisynth.meta(frame(rng.normal(size=k), rng.uniform(0.5, 1, k)))
+    result.save_plot("f.svg")
+    assert ("Study 17" in read("f.svg")) == labelled
+    assert Path("f.svg").stat().st_size < 250_000
+    assert result.view().find(Figure)[0].size[1] < 17
+
+
+def test_templates_can_be_overridden(cli):
+    TABLE_A[:2].to_csv("a.csv", index=False)
+    Path("mine").mkdir()
+    Path("mine/report.html").write_text(
+        '{% extends "evisynth/report.html" %}{% block summary %}Our lab{% endblock %}'
+    )
+    cli("report a.csv --templates mine")
+    assert "Our lab" in read("a.html")
+    assert "No plan" in read("a.html")
+    Path("mine/report.html").write_text("{% oops %}")
+    assert "line 1" in cli.refusal("report a.csv --templates mine")
+
+
+def test_a_report_replaces_only_a_report(cli):
+    TABLE_A.to_csv("a.csv", index=False)
+    Path("home.html").write_text("my page")
+    assert "not an evisynth report" in cli.refusal("report a.csv --output home.html")
+    assert ".html" in cli.refusal("report a.csv --output a.csv")
+    assert read("home.html") == "my page"
+
+
+def test_a_site_survives_an_empty_effect_and_awkward_names(cli, monkeypatch):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    for name in ("index", "../index", "empty"):
+        cli("effect add --scale ms", name)
+    cli("add index --study A --estimate 1 --se 1")
+    cli("add ../index --study A --estimate 2 --se 1")
+    assert "No report for 'empty'" in cli("report --open").stderr
+    assert sorted(p.name for p in Path("reports").glob("*.html")) == [
+        "index-2-2.html",
+        "index-2.html",
+        "index.html",
+    ]
+    assert opened == [Path("reports/index.html").resolve().as_uri()]
+
+
+def test_each_sensitivity_row_is_the_analysis_that_it_names(demo_store):
+    name = "agreement-attraction"
+    rows = {
+        row.name: row
+        for row in evisynth.sensitivity(name, no_sampling=True, target="assurance=0.7").rows
+    }
+    scale = float(evisynth.meta(name).priors["tau"][11:-1])
+    same = {
+        "Main analysis": {},
+        "Tau prior doubled": {"tau_prior": f"halfnormal({2 * scale})"},
+        "Clustered by paper": {"cluster": "paper"},
+        "Rho 0.8 in shared samples": {"rho": 0.8},
+    }
+    for row, options in same.items():
+        assert rows[row].mean.upper == pytest.approx(
+            evisynth.meta(name, **options).mean.upper, rel=1e-4
+        )
+        assert rows[row].verdict == evisynth.rope(name, **options).mean.verdict
+        assert rows[row].subjects == evisynth.plan(name, target="assurance=0.7", **options).subjects
+    most = max(evisynth.influence(name).studies, key=lambda study: abs(study.shift))
+    assert rows[f"Without {most.study}"].mean.upper == pytest.approx(most.mean.upper)
+    assert rows["Bias-adjusted (selection model)"].mean == evisynth.bias(name).selection.mean
