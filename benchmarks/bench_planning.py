@@ -105,13 +105,14 @@ def rows() -> Iterator[Row]:
         task = f"One simulated experiment, 48 × 48, {conditions} conditions, maximal"
         yield Row(task, ours(48, 48, 1000, conditions=conditions, correlated=True))
 
-    yield command(
-        "`power`, Figure 1 of Vasishth (2023): a million fits",
+    figure_1 = (
         "power --effect normal(0.12,0.04) --sd SD --subjects 50,100,200,300 --items 16 "
-        "--simulations 250000 --jobs 1",
-        10,
-        500,
+        "--simulations 250000 --jobs 1"
     )
+    analyses = {"maximal, t > 2, as published": "--correlated --test t2", "our defaults": ""}
+    for analysis, flags in analyses.items():
+        task = f"`power`, Figure 1 of Vasishth (2023), a million fits: {analysis}"
+        yield command(task, f"{figure_1} {flags}", 10, 500)
     yield command("`plan`, 80% power", "plan STUDIES", 3)
     yield command("`plan`, the cheapest design", "plan STUDIES --subject-cost 10 --item-cost 25", 3)
     yield command("`plan`, 10% missing, all cores", "plan STUDIES --missing 0.1")

@@ -80,7 +80,7 @@ def test_no_file_is_overwritten_unasked(cli, sd):
     Path("real.csv").write_text(table)
     line = f"simulate --sd {sd} --subjects 4 --items 4 --output real.csv"
     assert "--overwrite" in cli.refusal(f"{line} --effect 0.1")
-    assert "being read" in cli.refusal(f"{line} real.csv --scale log-ms --overwrite")
+    assert "the input" in cli.refusal(f"{line} real.csv --scale log-ms --overwrite")
     assert ".csv" in cli.refusal(f"{line} --effect 0.1 --output evidence.db --overwrite")
     assert Path("real.csv").read_text() == table
     cli(f"{line} --effect 0.1 --overwrite")

@@ -213,7 +213,7 @@ def _without_source(options: PlanningOptions) -> tuple[str | None, float | None]
 def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
     options: Any = given(**asked)
     engine = _engine(options)
-    pooled = None if source is None else pool(source, only(options, ModelOptions))
+    pooled = None if source is None else pool(source, options)
     scale, baseline = (pooled.scale, pooled.baseline) if pooled else _without_source(options)
     baseline = baseline if scale == LOG_MS else None
     rows = pooled.collection.included if pooled else ()

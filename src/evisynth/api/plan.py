@@ -97,7 +97,7 @@ def _search(
     changes, zero_slope = zero_slopes(study), None
     if changes and size:
         cautious = replace(planner, study=with_sds(study, changes))
-        zero_slope = replace(_alternative(cautious, held, costs), sd=changes)
+        zero_slope = replace(_alternative(cautious.balanced, held, costs), sd=changes)
     subjects, items = size or held
     return Plan(
         target=planner.target,

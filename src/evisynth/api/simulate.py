@@ -16,6 +16,7 @@ from evisynth.api.sources import Source
 from evisynth.api.study import StudyOptions, whole_within
 from evisynth.core.arrays import Floats
 from evisynth.core.errors import EvisynthError
+from evisynth.core.files import refuse_overwriting, write_file
 from evisynth.core.scale import LOG_MS, MS
 from evisynth.planning.rows import Trials, draw_scores, draw_trials
 from evisynth.planning.study import MIXED, MOST
@@ -25,6 +26,7 @@ from evisynth.results.simulate import Simulation
 MOST_ROWS = 2_000_000
 _USUAL_BASELINE = 400.0
 _LARGEST_LOG_SD = 2.0
+_MOST_WORDS = 4  # in a condition's name
 
 
 def simulate(
@@ -71,10 +73,12 @@ def simulate(
     if study.layout.factorial:
         levels = np.array([name.split("_") for name in names], dtype=object)
         columns["a"], columns["b"] = levels[trials.condition].T
+        notes.append("The columns a and b hold the factors, for a formula with a * b.")
     columns |= _response(setting, trials, notes)
     result = Simulation(
         effect=setting.expected.effect.mean,
         conditions=names,
+        contrast=setting.pooled.collection.effect.contrast if setting.pooled else None,
         subjects=subjects,
         items=count if study.design == MIXED else None,
         rows=len(trials.noise),
@@ -86,7 +90,7 @@ def simulate(
         provenance=setting.provenance("simulate", subjects=subjects, items=items),
     )
     if path:
-        path.write_text(result.to_csv() + "\n", encoding="utf-8")
+        write_file(path, f"{result.to_csv()}\n".encode())
     return result
 
 
@@ -95,14 +99,12 @@ def _checked_path(path: Path, overwrite: bool, source: object) -> Path:
         raise EvisynthError(f"--output '{path}': end the name in .csv.")
     if not path.parent.is_dir():
         raise EvisynthError(f"--output '{path}': there is no such folder. Create it first.")
-    if path.exists():
-        if isinstance(source, str | Path) and Path(source).exists() and path.samefile(source):
-            raise EvisynthError(f"--output '{path}' is the table being read. Choose another name.")
-        if not overwrite:
-            raise EvisynthError(
-                f"--output '{path}' exists, and may hold real data. Choose another name, or add "
-                "--overwrite."
-            )
+    refuse_overwriting(path, [source])
+    if path.exists() and not overwrite:
+        raise EvisynthError(
+            f"--output '{path}' exists, and may hold real data. Choose another name, or add "
+            "--overwrite."
+        )
     return path
 
 
@@ -114,9 +116,10 @@ def _condition_names(setting: Setting) -> tuple[str, ...]:
     names = list(string.ascii_lowercase[: layout.conditions])
     contrast = setting.pooled and setting.pooled.collection.effect.contrast
     sides = re.split(r"\s+(?:minus|vs\.?|versus|[-−–])\s+", contrast or "", flags=re.IGNORECASE)
-    if len(sides) == 2 and layout.weights[:2] == (1, -1) and not any(layout.weights[2:]):
-        for place, side in enumerate(sides):
-            names[place] = "_".join([names[place], *re.findall(r"\w+", side.lower())[:4]])
+    words = [re.findall(r"\w+", side.lower()) for side in sides]
+    pairwise = layout.weights[:2] == (1, -1) and not any(layout.weights[2:])
+    if pairwise and len(words) == 2 and max(map(len, words)) <= _MOST_WORDS:
+        names[:2] = ("_".join([name, *own]) for name, own in zip(names, words, strict=False))
     return tuple(names)
 
 

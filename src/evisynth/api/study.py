@@ -101,10 +101,11 @@ def parts_of(values: object) -> list[object]:
 
 
 def _fit_draws(fit: str | Path | Result, scale: str | None) -> list[VarianceComponents]:
-    refusal = EvisynthError(
-        "--sd-from found no variance_draws. Give the output of `evisynth fit TRIALS --bayes "
-        "--json` for a two-condition model with subjects and items."
+    remedy = (
+        "Give the output of `evisynth fit TRIALS --bayes --json`, unchanged, for a two-condition "
+        "model with subjects and items."
     )
+    refusal = EvisynthError(f"--sd-from found no variance_draws. {remedy}")
     try:
         is_file = isinstance(fit, str | os.PathLike)
         saved: Any = json.loads(Path(fit).read_bytes()) if is_file else fit.to_dict()  # type: ignore[arg-type, union-attr]
@@ -112,6 +113,8 @@ def _fit_draws(fit: str | Path | Result, scale: str | None) -> list[VarianceComp
         named = [{key: value for key, value in d.items() if value is not None} for d in draws]
     except OSError as failure:
         raise EvisynthError(f"--sd-from '{fit}': {failure.strerror}. Check the path.") from None
+    except json.JSONDecodeError as failure:
+        raise EvisynthError(f"--sd-from '{fit}' is not JSON ({failure}). {remedy}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise refusal from None
     if not named:

@@ -12,6 +12,7 @@ from evisynth.evidence.rope import MEANINGS, verdicts
 from evisynth.planning.experiments import Experiments
 
 DECISIVE = "ABE"  # the verdicts that settle whether a prediction holds
+_COMPONENTS = 128  # of the effect at a time; a sampled posterior has thousands
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,12 @@ class Margins:
 
     def below(self, effect: Distribution, limit: Floats) -> Floats:
         """For each experiment, the chance of an estimate below its limit."""
-        sds = np.sqrt(self.spread[:, None] ** 2 + effect.sds**2)
-        return np.asarray(ndtr((limit[..., None] - effect.means) / sds) @ effect.weights)
+        total = np.zeros(limit.shape)
+        for start in range(0, len(effect.weights), _COMPONENTS):
+            part = slice(start, start + _COMPONENTS)
+            sds = np.sqrt(self.spread[:, None] ** 2 + effect.sds[part] ** 2)
+            total += ndtr((limit[..., None] - effect.means[part]) / sds) @ effect.weights[part]
+        return total
 
     def tails(self, effect: float | Floats) -> tuple[Floats, Floats]:
         """The chances of a significant estimate of the right sign, and of the wrong one."""

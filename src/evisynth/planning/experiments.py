@@ -88,14 +88,14 @@ def _calculated(study: Study, subjects: int, items: int, method: str) -> Experim
     return Experiments(method, weights, scenario, known[scenario], se, *judged)
 
 
-def simulate_statistics(
-    strata: Strata, truth: Floats, correlated: bool, numbers: Ints, rng: np.random.Generator
+def _simulate_statistics(
+    study: Study, strata: Strata, truth: Floats, numbers: Ints, rng: np.random.Generator
 ) -> Floats:
     """Rows as in `rows.fit_trials`."""
     scenario = numbers % truth.shape[1]
     unit = truth[-1].mean()  # so that no unit of measurement overflows
-    solution = solve(strata, strata.draw(truth / unit, scenario, rng), correlated)
-    df = np.where(solution.converged, satterthwaite(solution), np.nan)
+    solution = solve(strata, strata.draw(truth / unit, scenario, rng), study.correlated)
+    df = np.where(solution.converged, np.inf if study.t2 else satterthwaite(solution), np.nan)
     spread = np.sqrt(strata.variance @ truth)[scenario]
     return np.array([spread, np.sqrt(solution.variance * unit), df, solution.singular])
 
@@ -113,7 +113,7 @@ def _from_statistics(study: Study, subjects: int, items: int, engine: Engine) ->
     # Batches are as large as keeps the information matrices within some tens of MB.
     batch = 5000 if quick else 16_000 // max(len(part.loadings) for part in strata.parts)
     truth = strata.truth(study.layout, study.sds)
-    task = functools.partial(simulate_statistics, strata, truth, study.correlated)
+    task = functools.partial(_simulate_statistics, study, strata, truth)
     total = engine.simulations or max(5000 if quick else 1000, len(study.sds))
     return _collected(study, STATISTICS, run_batches(task, total, batch, engine))
 

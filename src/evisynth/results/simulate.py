@@ -26,6 +26,7 @@ _BATCH = 10_000  # rows
 class Simulation(Analysis):
     effect: float  # the truth
     conditions: tuple[str, ...]
+    contrast: str | None  # what the effect means, in the words of its source
     subjects: int
     items: int | None
     rows: int
@@ -54,10 +55,18 @@ class Simulation(Analysis):
     def view(self) -> Section:
         assumed = self.assumptions
         terms = zip(assumed.contrast, self.conditions, strict=True)
-        contrast = " ".join(f"{weight:+g} × {name}" for weight, name in terms if weight)
+        contrast = " ".join(
+            f"{'+' if weight > 0 else '−'} {abs(weight):g} × {name}"
+            for weight, name in terms
+            if weight
+        )
         rows = [
             ("Data", f"{counted(self.rows, 'trial')}, {size_text(self.subjects, self.items)}"),
-            ("True effect", f"{number(self.effect)} {assumed.scale} ({contrast})"),
+            (
+                "True effect",
+                f"{number(self.effect)} {assumed.scale} ({contrast.removeprefix('+ ')})",
+            ),
+            *([("Meaning", self.contrast)] if self.contrast else []),
             ("Design", assumed.design_text()),
             ("SDs", f"{assumed.sd_text()} ({assumed.sd_origin})"),
             *([("Written to", str(self.output))] if self.output else []),
