@@ -118,10 +118,11 @@ class Setting:
         if not fewer or self.study.layout.conditions > 2:
             return []
         return [
-            f"Here each subject reads every item in one of the two conditions. The SEs of "
-            f"{counted(len(fewer), 'stored study', 'stored studies')} imply far fewer trials per "
-            f"subject than items (about {statistics.median(fewer):.0%}), as when the two "
-            "conditions are part of a larger design. If yours are too, give, say, --conditions 4."
+            "Here each subject reads every item in one of the two conditions. In "
+            f"{counted(len(fewer), 'stored study', 'stored studies')}, the SE implies far fewer "
+            f"trials per subject than items (about {statistics.median(fewer):.0%} as many), as "
+            "when the two conditions are part of a larger design. If yours will be too, give "
+            "--conditions."
         ]
 
     def provenance(self, command: str, **own: object) -> Provenance:

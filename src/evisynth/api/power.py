@@ -169,10 +169,11 @@ def analyse(
 
 def outcome_notes(setting: Setting, outcomes: Sequence[Outcome]) -> list[str]:
     notes, study = [], setting.study
-    for name, value in zero_slopes(study).items():
+    if changes := zero_slopes(study):
+        names = " and the ".join(f"{name.replace('_', ' ')} SD is 0" for name in changes)
         notes.append(
-            f"The {name.replace('_', ' ')} SD is 0. Small studies often estimate 0 where the truth "
-            f"is larger, which makes a plan optimistic; one row shows {number(value, 2)} instead."
+            f"The {names}. Small studies often estimate 0 where the truth is larger, which makes "
+            f"a plan optimistic, so {number(max(changes.values()), 2)} is tried as well."
         )
     by_rows = [outcome for outcome in outcomes if outcome.method == ROWS]
     if by_rows and not study.missing and study.shares is None:
