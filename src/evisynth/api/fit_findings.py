@@ -77,7 +77,7 @@ def components_of(
     for role in (model.subject, model.item):
         own = np.zeros((2, 2))
         for group, covariance in zip(model.design.groups, covariances, strict=True):
-            if group is role:
+            if role and group.name == role.name:
                 rows = np.array([group.terms.weights(), group.terms.weights(focus)])
                 own = rows @ covariance @ rows.T
         np.fill_diagonal(own, own.diagonal().clip(0))

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from scipy.special import betaincinv, ndtri
 
 from evisynth.api import fit_store
 from evisynth.api.fit_model import Model
+from evisynth.api.options import listed
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
@@ -27,6 +29,7 @@ from evisynth.mixed.products import Products
 from evisynth.mixed.reml import MixedFit
 from evisynth.results.fit_bayes import StatedPrior
 
+_STATED_CONTRAST = re.compile(r"Code the predictor as .*?, for (.*)\.$", re.MULTILINE)
 _MOST_BYTES = 1_000_000
 _MOST_COMPONENTS = 50
 _FARTHEST = 1e6  # of a prior's numbers from the response's SD, either way
@@ -84,9 +87,9 @@ def read_prior_file(path: Path) -> PriorFile:
             f"--prior '{path}' is not a prior ({problem}). "
             "Write one with `evisynth prior --format json`."
         ) from None
-    contrast = data.get("contrast")
+    stated = _STATED_CONTRAST.search("\n".join(map(str, listed(data.get("origin")))))
     mixture = Distribution.mixture(weights, means, sds).times(2 * coding)
-    return PriorFile(mixture, scale, contrast if isinstance(contrast, str) else None)
+    return PriorFile(mixture, scale, stated[1] if stated else None)
 
 
 def hypothesis(given: Any, option: str, model: Model) -> Distribution:

@@ -109,8 +109,8 @@ def is_reversed(
                 f"{owner}{meant} nothing says which level of {p.name} is subtracted from which. "
                 f"Add --contrast {' '.join(p.compared)}, or the reverse: first minus second."
             )
-    if contrast:
-        notes.append(f'{owner} is "{contrast}". Check that this is {described(focus)}.')
+    stated = f'is "{contrast}"' if contrast else "names no contrast"
+    notes.append(f"{owner} {stated}, and is taken to mean {described(focus)}.")
     return False
 
 

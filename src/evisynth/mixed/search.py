@@ -20,6 +20,7 @@ _TOLERANCE = 1e-10  # on the fall in the criterion that a further step promises
 _GOOD_ENOUGH = 1e-5  # the same, where rounding stops the search first
 _NEAR = 2.0  # from here on, the observed information converges faster than the expected
 _NOTHING = 1e-10  # a variance below this share of the residual one is rounding error
+_EVERYTHING = 1e12  # at this multiple of it, the residual is rounding error itself
 _MOST_STEPS = 200
 
 
@@ -46,7 +47,7 @@ class Structure:
         for block in self.blocks:
             found, vectors[block, block], _ = lapack.dsyev(matrix[block, block])
             values[block] = found * (found > 1e-14 * found[-1] + _NOTHING)
-        return np.maximum(values, 0), vectors
+        return np.minimum(np.maximum(values, 0), _EVERYTHING), vectors
 
     def directions(self, vectors: Floats) -> Floats:
         """The change in Σ's entries for each free entry in the basis `vectors`."""
@@ -106,6 +107,8 @@ def minimise(products: Products, reml: bool, start: Floats, scoring: bool = True
             break
         if fall >= -rounding:
             here, (values, vectors) = there, moved
+        if values.max() >= _EVERYTHING:
+            return None
         scoring = scoring and fall > _NEAR and (count > 0 or fall > 50 * _NEAR)
     return Optimum(here, derivatives, step, values, step.promise < _GOOD_ENOUGH)
 
