@@ -12,7 +12,6 @@ from .api.fit import fit as fit
 from .api.freezing import diff as diff
 from .api.freezing import freeze as freeze
 from .api.freezing import verify as verify
-from .api.importing import bundled_collections as bundled_collections
 from .api.importing import import_table as import_table
 from .api.importing import store_collection as store_collection
 from .api.influence import influence as influence
@@ -39,3 +38,4 @@ from .core.distribution import Distribution as Distribution
 from .core.errors import EvisynthError as EvisynthError
 from .core.estimate import Collection as Collection
 from .core.version import VERSION as VERSION
+from .intake.collection_text import bundled_collections as bundled_collections
