@@ -81,7 +81,6 @@ def test_undeclared_and_misdeclared_samples():
     assert not kinds(("A E3 plural", "A", "1", 60), ("A E3 singular", "A", "2", 60))
     assert kinds(("a", "A", "cohort 2019", 60), ("b", "B", "cohort 2019", 60)) == ["shared-sample"]
     assert not kinds(("a", "A", "1", 60), ("b", "B", "1", 60))
-    assert kinds(("a", None, "40", None), ("b", None, "24", None), ("c", None, "40", None))
 
 
 def test_few_false_alarms_on_simulated_literatures():

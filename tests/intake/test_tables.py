@@ -142,6 +142,11 @@ def test_text_stays_text():
         ("study,estimate,se\na,1,2\nTotal,1,2\n", "summary of other rows"),
         ("study,OR,lower,upper\na,2,1,4\n", "--column estimate=OR"),
         ("study,estimate,se,unit\na,20,9,ms\nb,.1,.05,log-ms\n", "--column unit=unit"),
+        ("study,yi,vi,sample\na,1,1,40\nb,2,1,24\nc,3,1,40\n", "same participants"),
+        ("study,yi,vi,sample\nA 2001,1,1,adults\nB 2005,2,1,adults\n", "same participants"),
+        ('study,estimate,p,df\na,30,0.03,"1,23"\n', "error df alone"),
+        ("study,estimate,se,reversed\na,1,2,flipped\n", "neither yes nor no"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
         (bytes(range(256)) * 4, "is not text"),
     ],
 )
@@ -233,6 +238,7 @@ def test_words_under_a_fields_name_are_a_moderator():
         ("study,paper,sample\na,P,1\nb,Q,1\nc,P,1\n", [0, 1, 0]),
         ("study,paper,sample\na,P,shared:1\nb,Q,shared:1\nc,P,1\n", [0, 0, 1]),
         ("study_ID,same_infant\nP,1\nQ,1\nP,1\nP,2\n", [0, 1, 0, 2]),
+        ("study,sample\na,1\na,2\nb,1\nb,1\n", [0, 1, 2, 2]),
         ("author,year\nA,2001\nA,2002\nA,2001\n", [0, 1, 0]),
     ],
 )

@@ -130,8 +130,8 @@ def test_export_overwrites_neither_input_nor_store(cli):
     Path("a.csv").write_text("study,estimate,se\na,1,2\n")
     cli("import e a.csv --scale ms --db store.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert "input itself" in cli.refusal("export a.csv --output ./a.csv")
-    assert "is a store" in cli.refusal("export e --db store.csv --output store.csv")
+    assert "overwrite the input" in cli.refusal("export a.csv --output ./a.csv")
+    assert "overwrite a store" in cli.refusal("export e --db store.csv --output store.csv")
     assert "cannot be written" in cli.refusal("export a.csv --output nowhere/b.csv")
     assert "no export format" in cli.refusal("export a.csv --output b.db")
     assert "needs an --output" in cli.refusal("export a.csv --format xlsx")

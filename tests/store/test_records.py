@@ -188,6 +188,13 @@ def test_predictions(cli, stored):
     assert "[-36.0, -9.0] ms" in cli("show e").stdout
 
 
+@pytest.mark.parametrize("header", ["predicted effect\n", "effect\n", ""])
+def test_a_lone_column_of_samples_with_decimal_commas(cli, stored, header):
+    Path("s.csv").write_text(header + "".join(f"{i},125\n" for i in range(1, 42)))
+    cli("prediction add e --model m --samples s.csv --decimal ,")
+    assert collection().predictions[0].samples == tuple(i + 0.125 for i in range(1, 42))
+
+
 def test_effects_are_renamed_and_removed(cli, stored):
     before = collection().estimates
     cli("effect edit e --name f --contrast 'x minus y'")

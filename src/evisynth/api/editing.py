@@ -12,7 +12,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Effect, Estimate
 from evisynth.core.selection import Where, find_name
 from evisynth.intake import entry
-from evisynth.intake.fields import FIELDS, field_value
+from evisynth.intake.fields import FIELDS, field_value, text_value
 from evisynth.intake.merge import differences, known_spellings, with_known_names
 from evisynth.render.numbers import counted
 from evisynth.results.changes import Changed, RowChange
@@ -38,7 +38,7 @@ class Choice:
             raise EvisynthError(
                 "Name the rows with --study LABEL, --id ID or --where COLUMN=VALUE."
             )
-        labels = listed(self.study)
+        labels = [entry.named("--study", text_value, label) or "" for label in listed(self.study)]
         ids = listed(self.id)
         if labels and ids:
             raise EvisynthError("Give --study or --id, not both.")

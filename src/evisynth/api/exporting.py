@@ -1,17 +1,16 @@
 """Writing an effect's estimates to a file."""
 
-import os
 from pathlib import Path
 from typing import Unpack
 
 from evisynth.api.options import SourceOptions, check_names
 from evisynth.api.sources import Source, load
 from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.files import write_file
 from evisynth.intake import exports
 from evisynth.intake.collection_text import collection_text
 from evisynth.render.numbers import counted
 from evisynth.results.changes import Exported
-from evisynth.store.connection import is_store
 
 _ENDINGS = {"csv": ".csv", "xlsx": ".xlsx", "metafor": ".csv", "toml": ".toml"}
 
@@ -51,7 +50,7 @@ def export(
             content = exports.workbook_bytes(exports.full_table(rows))
         else:  # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark
             content = text.encode("utf-8-sig" if format == "csv" else "utf-8")
-        _save(path, content, loaded.name)
+        write_file(path, content, [loaded.name])
     return Exported(
         effect=collection.effect.name,
         format=format,
@@ -73,23 +72,3 @@ def _format(format: str | None, path: Path | None) -> str:
     if ending != _ENDINGS[format] and (path is not None or format == "xlsx"):
         raise EvisynthError(f"--format {format} needs an --output that ends in {_ENDINGS[format]}.")
     return format
-
-
-def _save(path: Path, content: bytes, source: str | None) -> None:
-    """Replaces the file at once, so that a failure leaves the last export whole."""
-    if path.is_file() and (
-        is_store(path) or (source and Path(source).is_file() and path.samefile(source))
-    ):
-        raise EvisynthError(f"'{path}' is a store, or the input itself. Choose another --output.")
-    target = path.resolve()
-    draft = target.with_name(f".{os.getpid()}.export")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as failure:
-        raise EvisynthError(
-            f"'{path}' cannot be written: {failure.strerror}. Check its folder and the disk."
-        ) from None
-    finally:
-        if draft.exists():
-            draft.unlink()

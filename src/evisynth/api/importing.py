@@ -13,7 +13,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Effect, Estimate, Prediction
 from evisynth.core.scale import scale_name
 from evisynth.intake.checks import serious_notes
-from evisynth.intake.collection_text import bundled_collections, checked_collection, read_collection
+from evisynth.intake.collection_text import checked_collection, read_collection
 from evisynth.intake.merge import Merge, differences, plan_merge, with_known_names
 from evisynth.intake.predictions import checked_effect
 from evisynth.render.numbers import counted
@@ -24,7 +24,6 @@ from evisynth.store.reading import AbsentError, Reader, exists, reading
 if TYPE_CHECKING:
     from evisynth.store.writing import Writer
 
-__all__ = ["bundled_collections", "import_table", "store_collection"]
 
 _MOST_LISTED = 30
 
@@ -88,9 +87,12 @@ def import_table(
         raise EvisynthError("--update replaces rows and --append keeps both. Give one of them.")
     for_all = given(coding=coding, reversed=reversed, unit=unit, baseline=baseline, level=level)
     path = sources.store_path(db)
-    origin = Path(file).name if isinstance(file, str | os.PathLike) else None
+    named = isinstance(file, str | os.PathLike)
+    origin = Path(str(file)).name.encode(errors="replace").decode() if named else None
     if isinstance(file, Collection) or sources.is_collection_file(file):
-        incoming = _Incoming(_collection(effect, file, scale, for_all, options), origin, True)
+        incoming = _Incoming(
+            _collection(effect, file, scale, contrast, for_all, options), origin, True
+        )
     else:
         described = checked_effect(effect, _scale_for(effect, scale, path), contrast)
         rows, notes = sources.table_estimates(file, options, described.scale, **for_all)
@@ -110,7 +112,12 @@ def store_collection(collection: Collection, *, db: Db = None) -> Changed:
 
 
 def _collection(
-    name: str, file: Any, scale: str | None, for_all: Mapping[str, Any], options: ReadingOptions
+    name: str,
+    file: Any,
+    scale: str | None,
+    contrast: str | None,
+    for_all: Mapping[str, Any],
+    options: ReadingOptions,
 ) -> Collection:
     sources.refuse_reading_options(options, "this is a collection")
     if for_all:
@@ -124,7 +131,8 @@ def _collection(
         raise EvisynthError(f"The collection is in {found.effect.scale}. Leave out --scale.")
     effect = found.effect
     return replace(
-        found, effect=checked_effect(name, effect.scale, effect.contrast, effect.question)
+        found,
+        effect=checked_effect(name, effect.scale, contrast or effect.contrast, effect.question),
     )
 
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from evisynth.api.options import ReadingOptions, SourceOptions
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Effect, Estimate
+from evisynth.core.progress import silent
 from evisynth.core.scale import scale_name
 from evisynth.core.selection import Where, find_name, parse_conditions
 from evisynth.intake import collection_text
@@ -18,6 +20,7 @@ from evisynth.intake.checks import serious_notes
 from evisynth.intake.estimates import MOST_ESTIMATES, NO_SCALE, read_estimates
 from evisynth.intake.headers import HEADER_NAMES
 from evisynth.intake.tables import Table, TableSource, column_choices, read_table
+from evisynth.render.progress import progress_bar
 from evisynth.store.connection import is_store
 from evisynth.store.reading import exists, reading
 
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 type Source = str | os.PathLike[str] | pd.DataFrame | Collection
 
 DEFAULT_STORE = "evidence.db"
+_MANY = 100_000  # rows; fewer are read before a progress bar would show
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,10 @@ def table_estimates(
 ) -> tuple[tuple[Estimate, ...], tuple[str, ...]]:
     """A table's estimates, and notes on how it was read."""
     table = open_table(source, HEADER_NAMES, options, most_rows=MOST_ESTIMATES)
-    read = read_estimates(table, column_choices(options.get("column")), scale, for_all)
+    choices = column_choices(options.get("column"))
+    with progress_bar("Reading rows") if len(table) > _MANY else nullcontext(silent) as progress:
+        read = read_estimates(table, choices, scale, for_all, progress)
+        progress(len(table), len(table))
     notes = [read.describe_mapping(), *_repeated_labels(read.estimates)]
     if "study" not in read.mapping:
         notes.append("No column holds labels, so the rows are numbered. See --column study=HEADER.")

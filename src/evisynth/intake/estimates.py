@@ -8,8 +8,8 @@ from typing import Any
 from evisynth.core.components import complete_components
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import OWN_COLUMNS, Estimate
-from evisynth.core.scale import KNOWN_SCALES, scale_name
-from evisynth.intake import fields, headers
+from evisynth.core.progress import Progress
+from evisynth.intake import ambiguities, fields, headers
 from evisynth.intake.cells import MISSING_TEXT, AmbiguousNumberError, decimal_marks, name_key
 from evisynth.intake.entry import build_estimate, checked_estimate, typed_fields
 from evisynth.intake.headers import MODERATOR, REPORTED
@@ -50,7 +50,11 @@ def bad_rows(name: str, problems: Sequence[str]) -> EvisynthError:
 
 
 def read_estimates(
-    table: Table, choices: Mapping[str, str], scale: str, for_all: Mapping[str, Any]
+    table: Table,
+    choices: Mapping[str, str],
+    scale: str,
+    for_all: Mapping[str, Any],
+    progress: Progress,
 ) -> TableEstimates:
     """Every row, or a refusal that lists the bad ones. `for_all` holds fields for every row."""
     mapping = headers.map_columns(table, choices, scale)
@@ -58,10 +62,13 @@ def read_estimates(
     if level := headers.interval_level(mapping.get("ci_lower", mapping.get("ci", ""))):
         common.setdefault("level", level)
     if "unit" not in mapping and "unit" not in choices:
-        _check_units(table, common.get("unit", scale))
+        ambiguities.check_units(table, None if scale == NO_SCALE else common.get("unit", scale))
     problems: _Problems = {}
     columns = _field_columns(table, mapping, problems)
-    _check_midpoints(table, mapping, choices, columns)
+    if "ci_upper" in columns and not {"estimate", "mean1", "difference"} & {*mapping, *choices}:
+        ambiguities.check_midpoints(
+            table, mapping, columns.get("ci_lower", []), columns["ci_upper"]
+        )
     for row, label in enumerate(columns["study"]):
         if label and _SUMMARY.fullmatch(label):
             problems.setdefault(row, []).append(_NO_STUDY)
@@ -86,6 +93,8 @@ def read_estimates(
     estimates = []
     parts = (_by_row(part, len(table)) for part in (columns, moderators, components, reported))
     for row, (values, own, sd, figures) in enumerate(zip(*parts, strict=True)):
+        if row % 1000 == 0:
+            progress(row, len(table))
         if row in problems:
             continue
         try:
@@ -217,34 +226,3 @@ def _free_column(table: Table, header: str, commas: bool, problems: _Problems) -
 def _moderator_name(header: str) -> str:
     name = header.removeprefix(MODERATOR)
     return fields.moderator_name(f"{name}_column" if name in OWN_COLUMNS else name)
-
-
-def _check_midpoints(
-    table: Table, mapping: Mapping[str, str], choices: Mapping[str, str], columns: Mapping[str, Any]
-) -> None:
-    """An interval's midpoint must not stand in for an estimate whose column was not recognised."""
-    if "ci_lower" not in columns or {"estimate", "mean1", "difference"} & {*mapping, *choices}:
-        return
-    for header in (header for header in table.columns if header not in mapping.values()):
-        values = map(table.parse(header)[0].get, table.columns[header])
-        rows = zip(columns["ci_lower"], values, columns.get("ci_upper", ()), strict=False)
-        inside = [low <= x <= high for low, x, high in rows if None not in (low, x, high)]
-        if inside and all(inside):
-            raise EvisynthError(
-                f"{table.name}: the column '{header}' lies within every interval. If it holds the "
-                f"estimates, add --column estimate={header} (and --unit ratio for ratios); "
-                "to use the midpoints, add --column estimate="
-            )
-
-
-def _check_units(table: Table, scale: str) -> None:
-    """Different scales never pool silently."""
-    for header, cells in table.columns.items():
-        if name_key(header) in ("unit", "units", "scale"):
-            units = {scale_name(cell) for cell in set(cells) if cell} & set(KNOWN_SCALES)
-            if len(units | {scale} - {NO_SCALE}) > 1:
-                raise EvisynthError(
-                    f"{table.name}: the column '{header}' names {one_of(sorted(units))}, and the "
-                    f"scale is {scale}. Convert each row with --column unit={header} (ms and "
-                    "log-ms, with baselines), or ignore the column with --column unit="
-                )

@@ -19,6 +19,7 @@ _ANY: _Rule = (lambda x: abs(x) <= LARGEST, "a number between -1e50 and 1e50")
 _POSITIVE: _Rule = (lambda x: 1e-50 <= x <= LARGEST, "a number above 0 (from 1e-50 to 1e50)")
 _NOT_NEGATIVE: _Rule = (lambda x: 0 <= x <= LARGEST, "a number of 0 or more")
 _SIZE: _Rule = (lambda x: 1 <= x <= 1e12, "a number from 1 to 1e12")
+_DF: _Rule = (lambda x: x == 1 or 2 <= x <= 1e12, "the error df alone: 23 for F(1,23)")
 _WHOLE: _Rule = (lambda x: 1 <= x <= 1e12 and x.is_integer(), "a whole number from 1 to 1e12")
 
 _FIGURE_RULES: dict[str, _Rule] = {
@@ -27,7 +28,8 @@ _FIGURE_RULES: dict[str, _Rule] = {
     **dict.fromkeys(("se", "variance", "sd1", "sd2", "sd_diff"), _POSITIVE),
     **dict.fromkeys(("f", "f1", "f2"), _NOT_NEGATIVE),
     **dict.fromkeys(("events1", "events2", "nonevents1", "nonevents2"), _NOT_NEGATIVE),
-    **dict.fromkeys(("df", "f1_df", "f2_df", "n", "n1", "n2"), _SIZE),
+    **dict.fromkeys(("n", "n1", "n2"), _SIZE),
+    **dict.fromkeys(("df", "f1_df", "f2_df"), _DF),
     "df_effect": (lambda x: x == 1, "1: only a test with one df is of a single difference"),
     "level": (lambda x: 0.1 <= x < 1 or 10 <= x < 100, "a level such as 95 or 0.9"),
     "tails": (lambda x: x in (1, 2), "1 or 2"),
@@ -47,6 +49,7 @@ TEXTS = ("study", "paper", "citation", "sample", "location", "note", "excluded")
 FLAGS = ("reversed", "imputed", "bound")
 FIELDS = FIGURES | NUMBERS | {*TEXTS, *FLAGS}
 
+_NO_VALUE = MISSING_TEXT | {"-", "–", "—", "."}
 _YES = frozenset({"1", "yes", "y", "true", "t", "x", "wahr", "ja"})
 _NO = frozenset({"0", "no", "n", "false", "f", "falsch", "nein"})
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -112,7 +115,7 @@ def field_value(name: str, value: Any) -> Any:
         if name == "excluded" and str(text).casefold() in _NO:  # a column of yes and no
             return None
         return None if text in MISSING_TEXT and name != "study" else text
-    if value is None or (isinstance(value, str) and value.strip() in MISSING_TEXT):
+    if value is None or (isinstance(value, str) and value.strip() in _NO_VALUE):
         return None
     if name in FLAGS:
         return _flag(value)

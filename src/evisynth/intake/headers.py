@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from evisynth.core.components import CORRELATION_NAMES, SD_NAMES
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.selection import find_name
-from evisynth.intake import fields
+from evisynth.intake import ambiguities, fields
 from evisynth.intake.cells import MISSING_TEXT, name_key
 from evisynth.intake.tables import ROW_NAMES, Table
 
@@ -17,7 +17,7 @@ COMPONENTS = {f"sd_{name}": name for name in SD_NAMES} | {name: name for name in
 # The usual names beside each field's own, best first: ours, metafor's, meta's, MetaLab's, RevMan's.
 _USUAL = {
     "study": "studlab slab study_label study_name label study_id publication paper name "
-    "experiment author authors first_author reference citation id",
+    "experiment author authors first_author reference citation trial id",
     "estimate": "yi TE d_calc g_calc GIV_mean effect_estimate effect effect_size est ES "
     "mean_difference posterior_mean beta",
     "se": "sei seTE GIV_SE std_error standard_error std_err se_estimate estimate_se se_effect "
@@ -72,6 +72,11 @@ _BESIDE = {
     "level": {"ci_lower", "ci"},
     "tails": {"p"},
     "df_effect": {"f", "f1"},
+    "mean1": {"mean2"},
+    "mean2": {"mean1"},
+    "sd1": {"sd2"},
+    "sd2": {"sd1"},
+    "n2": {"n1"},
     "f1": {"f2"},
     "f2": {"f1"},
     "ci_lower": {"ci_upper"},
@@ -147,7 +152,7 @@ def _fits(table: Table, field: str, header: str) -> bool:
     cells = set(table.columns[header][:1000]) - MISSING_TEXT
     if field in ("variance", "sd1", "sd2", "n1", "n2") and cells == {"0"}:
         return False  # RevMan fills the columns that it does not use with zeros
-    if field in ("estimate", "se", "variance", *fields.TEXTS):
+    if field in ("estimate", "se", "variance", "reversed", *fields.TEXTS):
         return True
     if field in ("coding", "prior", "p", *fields.FLAGS):
         fitting = sum(_is_value(field, cell) for cell in cells)
@@ -182,8 +187,11 @@ def _settled(
     mapping = {f: header for f, header in mapping.items() if f in chosen or f not in unused}
     if "study" not in mapping and ROW_NAMES in table.columns:
         mapping["study"] = ROW_NAMES
-    if "paper" not in mapping and name_key(mapping.get("sample", "")).startswith("sameinfant"):
-        mapping |= {"paper": mapping["study"]} if "study" in mapping else {}
+    if {"sample", "study"} <= mapping.keys() and "paper" not in {*mapping, *chosen}:
+        if ambiguities.samples_count_within_labels(table, mapping):
+            mapping["paper"] = mapping["study"]
+        elif "sample" not in chosen:
+            ambiguities.check_samples(table, mapping)
     sized = scale.startswith("smd") and mapping.keys() & {"t", "f"}
     needs = {
         "estimate": sized

@@ -1,36 +1,30 @@
 """The one reader for every table that a user gives: estimates, trials or samples."""
 
-import csv
-import io
 import os
-import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evisynth.core.arrays import Floats
-from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.errors import EvisynthError
 from evisynth.core.selection import find_name
 from evisynth.core.spreadsheet import unguard_formula
 from evisynth.intake import files
 from evisynth.intake.cells import decimal_marks, name_key, parse_number, tidy
+from evisynth.intake.layout import MOST_COLUMNS, Rows, sheet_rows, text_rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 type TableSource = str | os.PathLike[str] | pd.DataFrame
-type _Rows = Iterator[tuple[int, list[str]]]  # each with its line
 
 ROW_NAMES = "(row names)"
-MOST_COLUMNS = 2_000
-_DELIMITERS = "\t;,| "  # in order of preference
-_HEADER_WITHIN = 100  # lines
 _BATCH = 500  # rows
 
 
@@ -135,12 +129,12 @@ def read_table(
     if suffix in files.DATA_FILES:
         return _from_frame(name, files.data_frame(path, sheet, encoding), decimal, most_rows)
     if suffix in files.WORKBOOKS:
-        rows = _best_sheet(name, files.workbook_sheets(path, sheet, most_rows), keys)
+        rows = sheet_rows(name, files.workbook_sheets(path, sheet, most_rows), keys)
         return Table(name, *_collect(name, rows, most_rows), None, decimal)
     if sheet is not None:
         raise EvisynthError(f"{name} has no sheets. Leave out --sheet.")
     try:
-        delimiter, rows = _text_rows(name, files.text_of(path, encoding, most_rows), keys)
+        delimiter, rows = text_rows(name, files.text_of(path, encoding, most_rows), keys, decimal)
         return Table(name, *_collect(name, rows, most_rows, delimiter), delimiter, decimal)
     except UnicodeError as failure:
         raise EvisynthError(
@@ -162,62 +156,6 @@ def _from_frame(name: str, frame: "pd.DataFrame", decimal: str | None, most_rows
     return Table(name, columns, array("l", (i + 1 for i in kept)), None, decimal)
 
 
-def _header(rows: Iterable[list[str]], keys: set[str]) -> tuple[int, int, int]:
-    """How many names the best row holds, how many cells, and its position."""
-    scores = [
-        (len(keys.intersection(map(name_key, row[:MOST_COLUMNS]))), -i, sum(map(bool, row)))
-        for i, row in enumerate(islice(rows, _HEADER_WITHIN))
-        if any(map(str.strip, row))
-    ]
-    matches, position, width = max(scores, default=(0, 0, 0))
-    return matches, width, -position
-
-
-def _best_sheet(name: str, sheets: Mapping[str, list[list[str]]], keys: set[str]) -> _Rows:
-    headers = {title: _header(rows, keys) for title, rows in sheets.items()}
-    most = max((header[0] for header in headers.values()), default=0)
-    tables = [title for title, header in headers.items() if header[0] >= min(most, 2)]
-    if len(tables) > 1:
-        raise EvisynthError(f"{name} has tables on {one_of(tables)}. Name one with --sheet.")
-    for title in tables:
-        yield from islice(enumerate(sheets[title], 1), headers[title][2], None)
-
-
-def _text_rows(
-    name: str, text: Callable[[], io.TextIOWrapper], keys: set[str]
-) -> tuple[str, _Rows]:
-    """The delimiter that shows the most names in one line, and the rows from that line on."""
-    head = [line[:100_000].replace("\0", "") for line in islice(text(), _HEADER_WITHIN)]
-
-    def header_under(delimiter: str) -> tuple[int, int, int]:
-        rows = (next(csv.reader([x], delimiter=delimiter, skipinitialspace=True)) for x in head)
-        return _header(rows, keys)
-
-    headers = {delimiter: header_under(delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(headers, key=lambda d: (headers[d][0], headers[d][1] > 1))
-    skipped = headers[delimiter][2]
-
-    def rows() -> _Rows:
-        lines: Iterable[str] = islice(text(), skipped, None)
-        if delimiter != " ":  # a space after a closing quotation mark is only stray
-            stray = re.compile(rf'(?<!")" +(?=[{delimiter}\r\n]|$)')
-            lines = (stray.sub('"', line) if '" ' in line else line for line in lines)
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        line = skipped + 1
-        try:
-            for row in reader:
-                yield line, row
-                line = skipped + reader.line_num + 1
-        except csv.Error as failure:
-            raise EvisynthError(
-                f"{name}, line {line} cannot be read ({failure}). Close each quotation mark "
-                'right at the end of its cell, and double any " inside the cell.'
-            ) from None
-
-    quoted = bool(head) and head[skipped].startswith('"')
-    return delimiter, _with_row_names(rows(), delimiter, quoted)
-
-
 class _Cleaner(dict[str, str]):
     """Cleans each distinct cell once, and keeps one copy of it."""
 
@@ -231,7 +169,7 @@ class _Cleaner(dict[str, str]):
 
 
 def _collect(
-    name: str, rows: _Rows, most_rows: int, delimiter: str | None = None
+    name: str, rows: Rows, most_rows: int, delimiter: str | None = None
 ) -> tuple[dict[str, list[str]], Sequence[int]]:
     _, header = next(rows, (0, []))
     if len(header) > MOST_COLUMNS:
@@ -251,21 +189,6 @@ def _collect(
         if len(lines) > most_rows:
             raise files.too_many_rows(name, most_rows)
     return _named(name, list(map(_Cleaner(bool(delimiter)).__getitem__, header)), columns), lines
-
-
-def _with_row_names(rows: _Rows, delimiter: str, quoted: bool) -> _Rows:
-    """R leaves the cell above its row names out of the header. This puts it in."""
-    start = list(islice(rows, _BATCH))
-    header, *body = [row for _, row in start if any(row)] or [[]]
-    if (
-        all(len(row) == len(header) + 1 for row in body)
-        and any(row[-1].strip() for row in body)
-        and len({row[0] for row in body}) == len(body)
-        # Otherwise the extra cell may be half of a label, or of a number with a decimal comma.
-        and (quoted or (delimiter != "," and all(row[0].isdigit() for row in body)))
-    ):
-        header.insert(0, "")
-    return chain(start, rows)
 
 
 def _fit(

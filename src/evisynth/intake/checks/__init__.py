@@ -16,7 +16,6 @@ _SERIOUS = (
     sizes.wrong_units,
     contradictions.contradictions,
     repeats.entered_twice,
-    repeats.sizes_as_samples,
     sizes.odd_standard_errors,
     sizes.wrong_sign_or_factor,
     sizes.dominant_study,

@@ -98,19 +98,3 @@ def samples_across_papers(rows: Sequence[Estimate], scale: str) -> Iterator[Find
                 f"participants. If they were the same, name it '{ACROSS_PAPERS}{name}'."
             )
             yield Finding("shared-sample", group, reason)
-
-
-def sizes_as_samples(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
-    names = {row.sample for row in rows}
-    if any(row.subjects for row in rows) or not all(n and n.isdecimal() for n in names):
-        return
-    numbers = [float(name or 0) for name in names]
-    if min(numbers) >= 8 and max(numbers) - min(numbers) > 3 * len(numbers):
-        for group in _groups(row.sample_key for row in rows):
-            if len({rows[i].study for i in group}) > 1:
-                reason = (
-                    f"it shares the sample '{rows[group[0]].sample}' with other studies, but that "
-                    "looks like a sample size. If so, read it with --column subjects=HEADER."
-                )
-                yield Finding("shared-sample", group, reason)
-                return

@@ -26,6 +26,11 @@ def _errors(rows: Sequence[Estimate]) -> Floats:
     return np.array([row.se for row in rows])
 
 
+def _size(row: Estimate) -> float:
+    """Subjects, or the total of a 2×2 table; 0 where neither is known."""
+    return row.subjects or sum(float(row.reported.get(name, 0)) for name in ("n1", "n2"))
+
+
 def _beyond_chance(k: int) -> float:
     """The z that any of k normal deviates exceeds in size once in a hundred tables."""
     return -NormalDist().inv_cdf(0.005 / k)
@@ -58,14 +63,13 @@ def odd_standard_errors(rows: Sequence[Estimate], scale: str) -> Iterator[Findin
     middle = float(np.median(logs))
     spread = 1.4826 * float(np.median(np.abs(logs - middle)))  # the SD, were they normal
     limit = max(math.log(3.5), _beyond_chance(len(rows)) * spread)
-    sizes = [row.subjects for row in rows if row.subjects]
-    usual_size = float(np.median(sizes)) if sizes else None
-    for i in np.flatnonzero(np.abs(logs - middle) > limit).tolist():
+    suspects = np.flatnonzero(np.abs(logs - middle) > limit).tolist()
+    sizes = list(filter(None, map(_size, rows))) if suspects else []
+    usual_size = float(np.median(sizes)) if sizes else 1.0
+    for i in suspects:
         row, ratio, usual = rows[i], math.exp(logs[i] - middle), f"{math.exp(middle):.3g}"
         # An SE shrinks with the root of the sample size, which may explain it.
-        unexplained = ratio * (
-            math.sqrt(row.subjects / usual_size) if row.subjects and usual_size else 1
-        )
+        unexplained = ratio * math.sqrt((_size(row) or usual_size) / usual_size)
         if min(ratio, unexplained) > 3.5 and not row.bound:
             fix = f"the root of {row.subjects}" if row.subjects else "the root of n"
             reason = (
