@@ -39,8 +39,9 @@ def _header_id(path: Path) -> int | None:
     """Read as immutable, so that not even another program's journal is touched."""
     uri = f"{path.absolute().as_uri()}?immutable=1&mode=ro"
     with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
-        found: int = connection.execute("PRAGMA application_id").fetchone()[0]
-        return found if connection.execute("PRAGMA page_count").fetchone()[0] else None
+        # In this order, since another writer may be creating the store just now.
+        if connection.execute("PRAGMA page_count").fetchone()[0]:
+            return int(connection.execute("PRAGMA application_id").fetchone()[0])
     return None
 
 
