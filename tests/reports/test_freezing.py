@@ -7,7 +7,7 @@ import pytest
 
 import evisynth
 from evisynth.store.frozen import Contents
-from support import DATA
+from support import DATA, TABLE_A
 
 FILE = Path("frozen.json")
 
@@ -142,3 +142,16 @@ def test_field_case_8_a_corrected_conversion(cli):
 
 def test_a_file_of_format_1_still_verifies():
     assert evisynth.verify(DATA / "frozen-format-1.json").ok
+
+
+def test_borrowed_variance_components_are_frozen_too(cli, demo_store):
+    TABLE_A.to_csv("a.csv", index=False)
+    cli("freeze a.csv --scale ms --like agreement-attraction --output", FILE)
+    lent = evisynth.plan("agreement-attraction").assumptions
+    frozen = json.loads(FILE.read_text(encoding="utf-8"))
+    assumed = frozen["results"]["plan"]["assumptions"]
+    assert assumed["sd"]["residual"] == pytest.approx(lent.sd.residual * lent.baseline)
+    assert "8 studies of agreement-attraction, converted from log-ms" in frozen["justification"]
+    Path("evidence.db").unlink()
+    assert cli.json("verify", FILE)["ok"]
+    assert cli.json("diff", FILE, "a.csv", "--scale", "ms")["changes"] == []

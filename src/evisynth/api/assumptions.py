@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from evisynth.api.borrowing import find_lender, lent_studies
 from evisynth.api.options import DEFAULT_SEED, ModelOptions, choice, given, listed, only
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.ranges import predicted_range
@@ -21,7 +22,7 @@ from evisynth.api.study import (
 from evisynth.core.components import VarianceComponents, parse_components
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
-from evisynth.core.estimate import Estimate
+from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.plain import fingerprint
 from evisynth.core.scale import LOG_MS, scale_name, to_log_ms
 from evisynth.evidence.hypotheses import MILD_SD, Hypothesis, named_priors, parse_hypothesis
@@ -71,7 +72,7 @@ class Setting:
         baseline = expected.baseline
         return Assumptions(
             effect=expected.summary,
-            effect_in_ms=expected.effect.summary_in_ms(baseline) if baseline else None,
+            effect_in_ms=expected.summary.in_ms(baseline) if baseline else None,
             effect_origin=self.origin,
             optimistic=self.optimistic,
             scale=self.scale,
@@ -156,6 +157,8 @@ def _recorded(value: object) -> object:
         if len(value.weights) > 1:
             return str(value)
         return value.mean if value.is_point else f"normal({value.mean!r},{value.sd!r})"
+    if isinstance(value, Collection):
+        return value.effect.name
     if isinstance(value, VarianceComponents):
         return parse_components(value)
     if isinstance(value, list | tuple):
@@ -238,7 +241,12 @@ def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
         predicted, notes = None, (f"The stored prediction is left out. {refusal}",)
     limits = (predicted.lower, predicted.upper) if predicted else None
     expected = Expectation(effect, limits, baseline)
-    study, variability = make_study(options, rows, scale)
+    if lender := find_lender(options, pooled):
+        lent, whence = lent_studies(lender, scale)
+        rest: Any = given(**options | {"like": None})
+        study, variability = make_study(rest, lent, scale, whence)
+    else:
+        study, variability = make_study(options, rows, scale)
     return Setting(
         options, pooled, scale, study, variability, expected, engine, origin, optimistic, notes
     )

@@ -11,7 +11,7 @@ from evisynth.pooling import asymmetry
 from evisynth.pooling.classical import Classical, obstacle
 from evisynth.pooling.data import Data
 from evisynth.pooling.selection import fit_selection, selection_obstacle
-from evisynth.pooling.units import codes
+from evisynth.pooling.units import group_codes
 from evisynth.results.bias import Bias, Egger
 
 _LEAST_FOR_EGGER = 3
@@ -102,10 +102,7 @@ def bias(
 def _clustered(flat: Pooled, cluster: str | None, notes: list[str]) -> Data:
     """One row for each sample, nested in `cluster` where that leaves enough to estimate."""
     data, firsts = flat.model.data, [unit.members[0] for unit in flat.model.units]
-    values = [row.column(cluster or "paper") for row in firsts]
-    groups = codes(
-        row.sample_key if v is None else v for row, v in zip(firsts, values, strict=True)
-    )
+    groups = group_codes(firsts, cluster or "paper")
     if groups.max() + 1 == data.k:
         return data
     nested = replace(data, cluster=groups)

@@ -1,6 +1,7 @@
 """The whole chain for one effect: pooled effect, verdict, sample size and prior."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from evisynth.api.meta import meta
@@ -79,11 +80,12 @@ def run_chain(pooled: Pooled, options: ChainOptions) -> Chain:
         for name, value in given(**options).items()
         if name == "of" or name not in TargetOptions.__optional_keys__
     }
+    verdict = (
+        rope(pooled, **prediction_options(options)) if has_prediction(pooled, options) else None
+    )
     return Chain(
-        meta=meta(pooled),
-        rope=rope(pooled, **prediction_options(options))
-        if has_prediction(pooled, options)
-        else None,
+        meta=replace(meta(pooled), predicted=verdict.range_on_scale if verdict else None),
+        rope=verdict,
         plan=None if isinstance(planned, str) else planned,
         why_no_plan=planned if isinstance(planned, str) else None,
         prior=prior(pooled, **for_prior),

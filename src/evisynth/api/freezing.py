@@ -9,6 +9,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, Unpack
 
+from evisynth.api.borrowing import find_lender
 from evisynth.api.chain import ChainOptions, run_chain
 from evisynth.api.options import DEFAULT_SEED, ReadingOptions, SourceOptions, check_names, given
 from evisynth.api.pooling import Pooled, pool
@@ -17,6 +18,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.files import write_file
 from evisynth.core.plain import plain
+from evisynth.core.selection import find_name
 from evisynth.core.version import VERSION
 from evisynth.render.prior_code import code_languages
 from evisynth.results import prose
@@ -53,21 +55,28 @@ def freeze(
     if not all(isinstance(asked.get(name, ""), str | float | int) for name in ("effect", "null")):
         raise EvisynthError('To be frozen, give --effect as a number or as "normal(mean, sd)".')
     first = pool(source, options)
+    if lender := find_lender(asked, first):
+        del asked["like"]
     kept = plain({name: value for name, value in asked.items() if name not in _LOCAL})
     seed = kept.pop("seed", DEFAULT_SEED)
     # Computed from the stored form of the options, exactly as `verify` will compute it.
-    pooled, chain = _recompute(first.collection, kept, seed)
+    pooled, chain = _recompute(first.collection, kept, seed, lender)
     contents = Contents(
         version=VERSION,
         frozen_on=datetime.date.today().isoformat(),
         seed=seed,
         options=kept,
+        lender=plain(lender),
         **plain(first.collection),
         **_outputs(pooled, chain),
     )
     content = contents.to_bytes()
     write_file(path, content, [source])
-    notes = (*first.notes, *(chain.plan.notes if chain.plan else ()), *chain.prior.notes)
+    notes = (
+        *first.notes,
+        *(chain.plan.notes if chain.plan else [str(chain.why_no_plan)]),
+        *chain.prior.notes,
+    )
     return Frozen(
         path=str(path),
         sha256=hashlib.sha256(content).hexdigest(),
@@ -85,7 +94,7 @@ def verify(file: str | Path) -> Verified:
     altered = [name for name in written | hashes if written.get(name) != hashes.get(name)]
     notes = []
     try:
-        outputs = _outputs(*_recompute(contents.collection(), contents.options, contents.seed))
+        outputs = _outputs(*_as_frozen(contents, contents.collection()))
     except (ValueError, TypeError, AttributeError, LookupError) as failure:  # of mangled options
         cause = f" These parts were altered: {one_of(altered)}." if altered else ""
         raise EvisynthError(f"'{path}' cannot be recomputed: {failure}{cause}") from None
@@ -139,7 +148,7 @@ def diff(
             f"The frozen analysis is in {then.effect.scale} and today's evidence in "
             f"{now.effect.scale}. For a table, name its unit with --scale."
         )
-    before, after = (_recompute(c, contents.options, contents.seed)[1] for c in (then, now))
+    before, after = (_as_frozen(contents, c)[1] for c in (then, now))
     notes = [*loaded.source_notes]
     if not checked.ok:
         notes.append("The frozen results were not reproduced (see `verify`); these are recomputed.")
@@ -153,11 +162,19 @@ def diff(
     )
 
 
-def _recompute(collection: Collection, options: dict[str, Any], seed: int) -> tuple[Pooled, Chain]:
+def _as_frozen(contents: Contents, collection: Collection) -> tuple[Pooled, Chain]:
+    return _recompute(collection, contents.options, contents.seed, contents.lender_collection())
+
+
+def _recompute(
+    collection: Collection, options: dict[str, Any], seed: int, lender: Collection | None
+) -> tuple[Pooled, Chain]:
     allowed = ChainOptions.__optional_keys__ - _LOCAL - _UNREPEATABLE.keys()
     if foreign := options.keys() - allowed:
         raise EvisynthError(f"A frozen analysis cannot have the option {one_of(sorted(foreign))}.")
-    whole: Any = options | {"seed": seed}
+    if "like" in options:  # a study of its own, so that no store is opened
+        find_name(options["like"], (row.study for row in collection.estimates), "--like", "study")
+    whole: Any = options | given(seed=seed, like=lender)
     pooled = pool(collection, whole)
     return pooled, run_chain(pooled, whole)
 

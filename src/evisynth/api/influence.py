@@ -1,5 +1,6 @@
 """The `influence` command."""
 
+import re
 from collections.abc import Iterator
 from typing import Unpack
 
@@ -73,6 +74,11 @@ def study_influences(pooled: Pooled) -> tuple[StudyInfluence, ...]:
     )
 
 
+def _position(value: object) -> float | None:
+    """A number, or the year in a citation's `1998a`."""
+    return as_number(re.sub(r"^(\d{4})[a-z]$", r"\1", str(value)))
+
+
 def _half_width(pooled: Pooled) -> float:
     return (pooled.mean.upper - pooled.mean.lower) / 2
 
@@ -82,7 +88,7 @@ def _cumulative(pooled: Pooled, column: str | None, notes: list[str]) -> Iterato
         notes.append("There is no year column to accumulate by. Name another with --order.")
         return
     model = pooled.model
-    values = np.array([as_number(unit.members[-1].column(column)) for unit in model.units], float)
+    values = np.array([_position(unit.members[-1].column(column)) for unit in model.units], float)
     if (unknown := np.isnan(values)).any():
         labels = one_of((model.units[row].label for row in np.flatnonzero(unknown).tolist()), 5)
         notes.append(

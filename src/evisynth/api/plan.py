@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from evisynth.api.assumptions import Setting, gather
-from evisynth.api.options import check_names, given
+from evisynth.api.options import check_names, given, only
 from evisynth.api.pooling import Pooled
 from evisynth.api.power import analyse, item_sizes, outcome_notes, planned_comparison
 from evisynth.api.sources import Source
@@ -15,6 +15,7 @@ from evisynth.api.study import PlanningOptions, whole_within
 from evisynth.api.targets import parse_costs, parse_target
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.core.progress import Progress, silent
 from evisynth.planning.experiments import is_quick
 from evisynth.planning.goals import Planner
 from evisynth.planning.outcome import Outcome
@@ -25,6 +26,8 @@ from evisynth.render.progress import progress_bar
 from evisynth.results.base import Provenance
 from evisynth.results.plan import Alternative, Narrowing, Plan
 
+DEFAULT_TARGET = "power=0.8"
+
 Size = tuple[int, int]  # subjects and items
 Held = tuple[int | None, int | None]  # the same, with None for what is searched
 
@@ -32,7 +35,7 @@ Held = tuple[int | None, int | None]  # the same, with None for what is searched
 def plan(
     source: Source | Pooled | None = None,
     *,
-    target: str | Mapping[str, float] = "power=0.8",
+    target: str | Mapping[str, float] = DEFAULT_TARGET,
     chance: float | None = None,
     subjects: int | None = None,
     items: int | None = None,
@@ -56,16 +59,35 @@ def plan(
     check_names(options, PlanningOptions)
     setting = gather(source, options)
     notes = setting.notes()
-    goal = parse_target(target, chance, setting, notes)
-    costs = parse_costs(subject_cost, item_cost, trial_cost)
-    record = given(target=target, chance=chance, subjects=subjects, items=items)
-    record |= given(subject_cost=subject_cost, item_cost=item_cost, trial_cost=trial_cost)
-    held = _held_sizes(setting, subjects, items, costs, notes)
-    comparison = planned_comparison(setting, goal.value if goal.name == "bf" else options.get("bf"))
+    asked = given(target=target, chance=chance, subjects=subjects, items=items)
+    asked |= given(subject_cost=subject_cost, item_cost=item_cost, trial_cost=trial_cost)
     with progress_bar("Searching") as advance:
-        engine = replace(setting.engine, progress=advance)
-        planner = Planner(setting.study, setting.expected, goal, engine, comparison)
-        return _search(setting, planner, held, costs, notes, setting.provenance("plan", **record))
+        planner, held, costs = _problem(setting, asked, notes, advance)
+        return _search(setting, planner, held, costs, notes, setting.provenance("plan", **asked))
+
+
+def smallest_design(pooled: Pooled, options: Mapping[str, Any]) -> tuple[int, int | None] | None:
+    """The answer of `plan` under the same options, without its context; None if out of reach."""
+    setting = gather(pooled, only(options, PlanningOptions))
+    planner, held, costs = _problem(setting, options, [], silent)
+    size = _solved(planner, _with_cheapest_items(planner, held, costs))
+    return (size[0], size[1] if setting.study.design == MIXED else None) if size else None
+
+
+def _problem(
+    setting: Setting, asked: Mapping[str, Any], notes: list[str], progress: Progress
+) -> tuple[Planner, Held, Costs | None]:
+    goal = parse_target(asked.get("target", DEFAULT_TARGET), asked.get("chance"), setting, notes)
+    costs = parse_costs(*(asked.get(f"{name}_cost") for name in ("subject", "item", "trial")))
+    held = _held_sizes(setting, asked.get("subjects"), asked.get("items"), costs, notes)
+    threshold = goal.value if goal.name == "bf" else setting.options.get("bf")
+    engine = replace(setting.engine, progress=progress)
+    comparison = planned_comparison(setting, threshold)
+    return Planner(setting.study, setting.expected, goal, engine, comparison), held, costs
+
+
+def _with_cheapest_items(planner: Planner, held: Held, costs: Costs | None) -> Held:
+    return (None, planner.cheapest_items(costs)) if costs and not any(held) else held
 
 
 def _search(
@@ -78,8 +100,7 @@ def _search(
 ) -> Plan:
     study, progress = planner.study, planner.engine.progress
     searched = "items" if held[0] else "subjects" if held[1] else "cost"
-    if costs and searched == "cost":
-        held = None, planner.cheapest_items(costs)
+    held = _with_cheapest_items(planner, held, costs)
     size = _solved(planner, held)
     design = analyse(setting, study, size, planner.comparison, progress) if size else None
     achieved, ceiling = planner.measure(*size) if size else None, planner.ceiling(*held)

@@ -54,8 +54,8 @@ def power(
         `"subjects"` or `"items"`.
     missing: the share of trials lost at random. `lists` gives unequal shares of the subjects.
     sd: variance components, all or some; one number for a t-test. By default they are pooled over
-        the stored studies. `like` takes one study's, `vary_sd` draws from the studies', and
-        `sd_from` from a Bayesian fit or its JSON file.
+        the stored studies. `like` takes one study's or another effect's, `vary_sd` draws from
+        the studies', and `sd_from` from a Bayesian fit or its JSON file.
 
     Its analysis:
     correlated: fit the maximal model instead of the one without correlations.

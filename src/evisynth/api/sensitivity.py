@@ -10,7 +10,7 @@ from evisynth.api import influence
 from evisynth.api.bias import bias
 from evisynth.api.chain import TargetOptions, beyond_model, prediction_options
 from evisynth.api.options import check_names
-from evisynth.api.plan import plan
+from evisynth.api.plan import DEFAULT_TARGET, smallest_design
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.ranges import predicted_range
 from evisynth.api.rope import judge
@@ -62,7 +62,11 @@ def sensitivity(
             size = None
             try:
                 # The planned study stays the same, whatever is assumed about its effect.
-                size = smallest_design(pooled, planning | {"effect": effect}) if can_plan else None
+                size = (
+                    smallest_design(pooled, planning | {"effect": effect, "of": None})
+                    if can_plan
+                    else None
+                )
             except CannotPlanError as reason:
                 can_plan = False
                 notes.append(f"There are no sample sizes. {reason}")
@@ -82,7 +86,7 @@ def sensitivity(
         scale=pooled.scale,
         baseline=pooled.units.baseline,
         planned=can_plan,
-        target=str(options.get("target", "power=0.8")),
+        target=str(options.get("target", DEFAULT_TARGET)),
         rows=tuple(rows),
         skipped=skipped,
         notes=tuple(notes),
@@ -170,8 +174,3 @@ def _adjusted(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Variant]:
         yield _Variant("Bias-adjusted (trim-and-fill)", pooled, (fill.mean, fill.tau))
     else:
         skipped[_ADJUSTED] = found.skipped["Trim-and-fill"]
-
-
-def smallest_design(pooled: Pooled, options: Mapping[str, Any]) -> tuple[int, int | None] | None:
-    found = plan(pooled, **options)
-    return (found.subjects, found.items) if found.reachable and found.subjects else None

@@ -18,7 +18,7 @@ from evisynth.core.components import (
 )
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
-from evisynth.core.estimate import Estimate
+from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.selection import find_name
 from evisynth.planning.layout import make_layout
 from evisynth.planning.study import DESIGNS, MIXED, PAIRED, TWO_GROUP, Study
@@ -47,7 +47,7 @@ class StudyOptions(ModelOptions, total=False):
     between: str
     lists: str | Sequence[float]
     missing: float
-    like: str
+    like: str | Collection
     sd: ComponentsLike | float
     seed: int
 
@@ -128,7 +128,7 @@ def _fit_draws(fit: str | Path | Result, scale: str | None) -> list[VarianceComp
 
 
 def _mixed_variability(
-    options: PlanningOptions, rows: Sequence[Estimate], scale: str | None
+    options: PlanningOptions, rows: Sequence[Estimate], scale: str | None, whence: str
 ) -> Variability:
     chosen = [name for name in ("like", "vary_sd", "sd_from") if options.get(name)]
     if len(chosen) > 1:
@@ -139,11 +139,12 @@ def _mixed_variability(
             str(options["like"]),
             (row.study for row in stored),
             "--like",
-            "study with variance components named",
+            "effect, or study with variance components, named",
         )
         stored = tuple(row for row in stored if row.study == label)
     sets = [row.components for row in stored if row.components]
     studies = stored[0].study if len(stored) == 1 else counted(len(stored), "study", "studies")
+    studies += whence
     sd: Any = options.get("sd")
     if "sd_from" in options:
         sets = _fit_draws(options["sd_from"], scale)
@@ -164,9 +165,10 @@ def _mixed_variability(
         found = Variability((pooled_components(sets),), origin, stored)
     else:
         raise CannotPlanError(
-            "Planning needs variance components, and none are stored. Give them with --sd "
-            "subject=0.3,subject_slope=0.2,item=0.04,item_slope=0.08,residual=0.36 (on the "
-            "effect's scale), store them with `fit --add-to`, or use --design paired --sd SD."
+            "Planning needs variance components, and none are stored. Borrow another stored "
+            "effect's with --like EFFECT, store some with `fit --add-to`, or give --sd "
+            "subject=…,subject_slope=…,item=…,item_slope=…,residual=… on the effect's scale. "
+            "For a t-test, give --design paired --sd SD."
         )
     if sd is None:
         return found
@@ -219,8 +221,9 @@ def _with_shares(study: Study, lists: object) -> Study:
 
 
 def make_study(
-    options: PlanningOptions, rows: Sequence[Estimate], scale: str | None
+    options: PlanningOptions, rows: Sequence[Estimate], scale: str | None, whence: str = ""
 ) -> tuple[Study, Variability]:
+    """`whence` says where `rows` come from, if not from the effect itself."""
     design = _design(options, rows, scale)
     contrast = options.get("contrast")
     layout = make_layout(
@@ -229,7 +232,7 @@ def make_study(
         options.get("between"),
     )
     if design == MIXED:
-        variability = _mixed_variability(options, rows, scale)
+        variability = _mixed_variability(options, rows, scale, whence)
     else:
         variability = _simple_variability(design, options.get("sd"), scale)
     for sd in variability.sds:

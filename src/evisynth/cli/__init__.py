@@ -1,5 +1,6 @@
 """The command line: parse, call the API once, print."""
 
+import gc
 from typing import Any
 
 import click
@@ -16,7 +17,11 @@ class _Refusing(click.Group):
         try:
             return super().invoke(ctx)
         except EvisynthError as refusal:
-            raise click.ClickException(str(refusal)) from None
+            from evisynth.render.terminal import printable
+
+            raise click.ClickException(
+                "\n".join(map(printable, str(refusal).split("\n")))
+            ) from None
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left
         except OSError as failure:
@@ -26,13 +31,17 @@ class _Refusing(click.Group):
             ) from None
 
 
-@click.group(cls=_Refusing, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Refusing,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(VERSION, prog_name="evisynth")
 def main() -> None:
     """Store estimates, pool them, judge a prediction, and plan the next study.
 
     Start with `evisynth demo`.
     """
+    gc.set_threshold(100_000)  # a command is short, and its many rows form no cycles
 
 
 for _module in (records, fit, analyses, planning, reports):

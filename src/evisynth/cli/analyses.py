@@ -5,14 +5,12 @@ from typing import Any
 import click
 
 import evisynth
-from evisynth.cli import options
+from evisynth.cli import completion, options
 from evisynth.cli.output import run
-
-source = click.argument("source")
 
 
 @click.command()
-@source
+@completion.source
 @options.model
 @click.option("--subgroup", metavar="COLUMN", help="Also pool each category on its own.")
 @click.option(
@@ -31,7 +29,7 @@ def meta(**given: Any) -> None:
 
 
 @click.command()
-@source
+@completion.source
 @options.prediction
 @click.option(
     "--ratio", type=float, help="Wider than the range by this is uninformative.  [default: 2]"
@@ -47,7 +45,7 @@ def rope(**given: Any) -> None:
 
 
 @click.command()
-@source
+@completion.source
 @click.option(
     "--format",
     type=click.Choice(["json", "brms", "stan", "pymc", "bambi"], case_sensitive=False),
@@ -77,7 +75,7 @@ _DIRECTION = click.Choice(["negative", "positive"])
 
 
 @click.command()
-@source
+@completion.source
 @click.option("--prior", multiple=True, help='An alternative, such as "normal(0,0.1)". Repeatable.')
 @click.option(
     "--null",
@@ -97,7 +95,7 @@ def bf(**given: Any) -> None:
 
 
 @click.command()
-@source
+@completion.source
 @click.option(
     "--direction", type=_DIRECTION, help="The favoured side.  [default: that of the mean]"
 )
@@ -114,7 +112,7 @@ def bias(**given: Any) -> None:
 
 
 @click.command()
-@source
+@completion.source
 @click.option("--order", metavar="COLUMN", help="Accumulate by this number.  [default: year]")
 @options.model
 @options.outputs

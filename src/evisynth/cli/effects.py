@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import evisynth
-from evisynth.cli import options
+from evisynth.cli import completion, options
 from evisynth.cli.output import run
 
 common = options.bundle(options.db, options.as_json)
@@ -14,7 +14,7 @@ contrast = click.option("--contrast", help='The sign convention: "plural minus s
 _SCALES = "ms, log-ms, smd, smd-change, log-odds, log-ratio, fisher-z, or another unit."
 _question = click.option("--question", help="The research question, for reports.")
 _model = options.bundle(
-    click.argument("effect"),
+    completion.effect,
     click.option("--model", required=True, metavar="NAME", help="The model's name."),
 )
 _predicted = options.bundle(
@@ -42,7 +42,7 @@ def add_effect(**given: Any) -> None:
 
 
 @effect.command("edit")
-@click.argument("effect")
+@completion.effect
 @click.option("--name", help="A new name.")
 @click.option("--scale", help="Correct the unit's name. Nothing is converted.")
 @options.bundle(contrast, _question, common)
@@ -52,7 +52,7 @@ def edit_effect(**given: Any) -> None:
 
 
 @effect.command("remove")
-@click.argument("effect")
+@completion.effect
 @common
 def remove_effect(**given: Any) -> None:
     """Remove an effect with all its evidence. `undo` brings it back."""

@@ -5,9 +5,7 @@ from typing import Any
 import click
 
 import evisynth
-from evisynth.cli import options, output
-
-_source = click.argument("source", required=False)
+from evisynth.cli import completion, options, output
 
 # The planned study: `StudyOptions` in the API.
 _study = options.bundle(
@@ -18,7 +16,9 @@ _study = options.bundle(
         help="subject=.3,subject_slope=.2,item=.04,item_slope=.08,residual=.36, or some of "
         "these; one number for a t-test.  [default: pooled over the stored studies]",
     ),
-    click.option("--like", metavar="STUDY", help="Take this study's variance components."),
+    click.option(
+        "--like", metavar="NAME", help="Take the SDs of this study, or of another stored effect."
+    ),
     click.option(
         "--design",
         type=click.Choice(["mixed", "paired", "two-group"]),
@@ -72,12 +72,12 @@ _planning = options.bundle(
 
 
 @click.command()
-@_source
+@completion.optional_source
 @click.option("--subjects", metavar="N,N", help="Numbers of subjects.  [default: from the store]")
 @click.option("--items", metavar="N,N", help="Numbers of items.  [default: from the store]")
 @_planning
 def power(**given: Any) -> None:
-    """Power, Type M and S error and precision for designs of given sizes.
+    """Power, Type M and S error and precision of given designs.
 
     The effect and the variance components come from SOURCE (a stored effect or a table file), or
     from --effect and --sd. Both are full differences on the scale of the analysis.
@@ -86,7 +86,7 @@ def power(**given: Any) -> None:
 
 
 @click.command()
-@_source
+@completion.optional_source
 @click.option(
     "--target",
     help="power=0.8, assurance=0.8, verdict=0.8, bf=10, width=27, or width for the predicted "
@@ -109,7 +109,7 @@ def plan(**given: Any) -> None:
 
 
 @click.command()
-@_source
+@completion.optional_source
 @click.option("--subjects", type=int, help="[default: from the store]")
 @click.option("--items", type=int, help="[default: from the store]")
 @click.option("--output", type=options.FILE, help="A new .csv file.  [default: standard output]")
@@ -118,7 +118,7 @@ def plan(**given: Any) -> None:
 @options.model
 @options.as_json
 def simulate(**given: Any) -> None:
-    """Write fake trial data, to try an analysis before collecting any.
+    """Write fake trial data, to try out an analysis.
 
     The true effect is the central one. `evisynth fit` reads the file as it is.
     """

@@ -5,14 +5,13 @@ from typing import Any
 import click
 
 import evisynth
-from evisynth.cli import effects, figures, options
+from evisynth.cli import completion, effects, figures, options
 from evisynth.cli.output import run
 
 _LISTED = 200  # rows on a terminal, unless --limit asks for more
 
-_effect = click.argument("effect")
 _rows = options.bundle(
-    _effect,
+    completion.effect,
     click.option("--study", multiple=True, metavar="LABEL", help="The row with this label."),
     click.option("--id", multiple=True, type=int, help="The row with this id in `list`."),
     options.where,
@@ -21,7 +20,7 @@ _table = click.option("--table", type=options.FILE, help="Save the table (.md, .
 
 
 @click.command()
-@_effect
+@completion.effect
 @click.option("--study", metavar="LABEL", help="The estimate's label.")
 @figures.estimate
 @effects.common
@@ -37,7 +36,7 @@ def add(**given: Any) -> None:
 
 
 @click.command("import")
-@_effect
+@completion.effect
 @click.argument("file", type=options.FILE)
 @click.option("--scale", help="Create the effect, in this unit: ms, log-ms, smd and so on.")
 @effects.contrast
@@ -56,7 +55,7 @@ def import_table(**given: Any) -> None:
 
 
 @click.command("list")
-@click.argument("effect", required=False)
+@completion.optional_effect
 @options.where
 @click.option("--limit", type=int, help=f"List so many.  [default: {_LISTED}; all with --json]")
 @_table
@@ -113,7 +112,7 @@ def remove(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("effect", required=False)
+@completion.optional_effect
 @click.option("--change", type=int, metavar="N", help="Show the rows that this change touched.")
 @effects.common
 def history(**given: Any) -> None:
@@ -130,7 +129,7 @@ def undo(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("source")
+@completion.source
 @options.source
 @options.as_json
 def check(**given: Any) -> None:
@@ -139,7 +138,7 @@ def check(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("source")
+@completion.source
 @click.option("--output", type=options.FILE, help="A .csv, .xlsx or .toml file.  [default: print]")
 @click.option(
     "--format",
@@ -149,7 +148,7 @@ def check(**given: Any) -> None:
 @options.source
 @options.as_json
 def export(**given: Any) -> None:
-    """Write estimates for a spreadsheet, for metafor, or for sharing."""
+    """Write estimates for a spreadsheet, metafor or a colleague."""
     run(evisynth.export, **given)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import evisynth
-from evisynth.cli import analyses, options, planning
+from evisynth.cli import analyses, completion, options, planning
 from evisynth.cli.output import run
 
 _OWN = ("source", "as_json", "plot", "table", "format", "check")
@@ -37,7 +37,7 @@ def demo(**given: Any) -> None:
 
 
 @click.command()
-@analyses.source
+@completion.source
 @click.option("--no-sampling", is_flag=True, help="Leave out the Student-t row, which needs PyMC.")
 @options.outputs
 def sensitivity(**given: Any) -> None:
@@ -49,7 +49,7 @@ def sensitivity(**given: Any) -> None:
 
 
 @click.command()
-@click.argument("source", required=False)
+@completion.optional_source
 @click.option(
     "--output",
     type=click.Path(path_type=Path),
@@ -72,12 +72,12 @@ def report(**given: Any) -> None:
 
 
 @click.command()
-@analyses.source
+@completion.source
 @click.option("--output", type=options.FILE, required=True, help="The JSON file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace --output if it exists.")
 @options.as_json
 def freeze(**given: Any) -> None:
-    """Write evidence, plan and prior to one file for a preregistration.
+    """Write evidence, plan and prior to a file to preregister.
 
     SOURCE is a stored effect or a table file. Takes the options of `plan` and `prior`.
     """
@@ -98,7 +98,7 @@ def verify(**given: Any) -> None:
 
 @click.command()
 @_frozen_file
-@click.argument("source", required=False)
+@completion.optional_source
 @options.db
 @options.scale
 @options.reading

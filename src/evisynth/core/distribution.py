@@ -9,7 +9,6 @@ from scipy.special import ndtr, ndtri
 
 from evisynth.core.arrays import Floats
 from evisynth.core.notation import parse_family
-from evisynth.core.scale import to_ms
 from evisynth.core.summary import TAILS, Summary
 
 LOG_2PI = math.log(2 * math.pi)
@@ -142,16 +141,6 @@ class Distribution:
 
     def summary(self) -> Summary:
         return Summary(self.mean, self.sd, *self.quantile(TAILS).tolist())
-
-    def summary_in_ms(self, baseline: float) -> Summary:
-        """The exact mean, SD and interval in ms of a distribution in log-ms."""
-        lower, upper = (to_ms(limit, baseline) for limit in self.quantile(TAILS).tolist())
-        with np.errstate(over="ignore", invalid="ignore"):
-            # E sinh(d/2) and E (2 sinh(d/2))² = 2 E cosh(d) − 2, from the lognormal's moments.
-            mean = self.weights @ (2 * np.sinh(self.means / 2) * np.exp(self.sds**2 / 8))
-            square = self.weights @ (2 * np.cosh(self.means) * np.exp(self.sds**2 / 2) - 2)
-            sd = np.sqrt(np.maximum(square - mean**2, 0))
-        return Summary(float(baseline * mean), float(baseline * sd), lower, upper)
 
     def __str__(self) -> str:
         if self.is_point:

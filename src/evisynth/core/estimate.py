@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evisynth.core.components import VarianceComponents
+from evisynth.core.selection import folded
 
 Value = str | float
 
@@ -11,10 +12,6 @@ Value = str | float
 ACROSS_PAPERS = "shared:"
 
 OWN_COLUMNS = ("study", "paper", "sample", "subjects", "items", "baseline", "estimate", "se")
-
-
-def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +55,8 @@ class Estimate:
         Names such as "1" and "Exp. 1" recur from paper to paper, so they hold only within one.
         Letter case and spacing do not count.
         """
-        name = _folded(self.study if self.sample is None else self.sample)
-        return ("" if name.startswith(ACROSS_PAPERS) else _folded(self.paper or ""), name)
+        name = folded(self.study if self.sample is None else self.sample)
+        return ("" if name.startswith(ACROSS_PAPERS) else folded(self.paper or ""), name)
 
     def column(self, name: str) -> Value | None:
         """A field or moderator, by a name that `Collection.column_names` lists."""

@@ -18,17 +18,21 @@ def _json_fields(kind: type) -> tuple[str, ...]:
     return tuple(f.name for f in dataclasses.fields(kind) if f.metadata.get("json", True))
 
 
+def _fields(value: Any) -> dict[str, Any]:
+    kind: Any = type(value)
+    return {name: getattr(value, name) for name in _json_fields(kind)}
+
+
 def plain(value: Any) -> Any:
     """Dicts, lists, text and numbers. A number that is not finite becomes None."""
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: plain(item) for name, item in _fields(value).items()}
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
-    kind: Any = type(value)
-    if hasattr(kind, "__dataclass_fields__"):
-        return {name: plain(getattr(value, name)) for name in _json_fields(kind)}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, PurePath):
@@ -37,5 +41,9 @@ def plain(value: Any) -> Any:
 
 
 def fingerprint(value: Any) -> str:
-    """The SHA-256 of a value's JSON form."""
-    return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
+    """The SHA-256 of a value's JSON form. The encoder walks it, as `plain` would more slowly."""
+
+    def one_level(item: Any) -> Any:
+        return _fields(item) if dataclasses.is_dataclass(item) else plain(item)
+
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=one_level).encode()).hexdigest()

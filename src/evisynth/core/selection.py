@@ -21,12 +21,13 @@ def find_name(name: str, names: Iterable[str], option: str, kind: str = "column"
     if name in known:
         return name
     for candidate in known:
-        if _folded(candidate) == _folded(name):
+        if folded(candidate) == folded(name):
             return candidate
     raise EvisynthError(f"{option}: there is no {kind} '{name}'. Choose from {one_of(known, 30)}.")
 
 
-def _folded(value: object) -> str:
+def folded(value: object) -> str:
+    """Text without its letter case and stray spaces."""
     return " ".join(str(value).casefold().split())
 
 
@@ -42,7 +43,7 @@ def as_number(value: object) -> float | None:
 def same_value(one: object, other: object) -> bool:
     """Equal as numbers, or as text without regard to letter case and stray spaces."""
     number = as_number(one)
-    return _folded(one) == _folded(other) or (number is not None and number == as_number(other))
+    return folded(one) == folded(other) or (number is not None and number == as_number(other))
 
 
 @dataclass(frozen=True)

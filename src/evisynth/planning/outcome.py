@@ -82,6 +82,7 @@ class Outcome:
     simulations: int
     failed: int
     singular: int
+    singular_share: float
     powers: Floats = field(metadata=NOT_IN_JSON, compare=False)  # equally likely values of power
     examples: Examples = field(metadata=NOT_IN_JSON, compare=False)
 
@@ -146,6 +147,7 @@ def describe(
         simulations=experiments.simulations,
         failed=experiments.failed,
         singular=experiments.singular,
+        singular_share=experiments.singular / (experiments.simulations or 1),
         powers=np.quantile(powers, (np.arange(_EFFECTS) + 0.5) / _EFFECTS, method="hazen"),
         examples=_examples(experiments, effect.mean, seed),
         **{name: measured.value for name, measured in measures.items()},

@@ -8,7 +8,7 @@ import numpy as np
 from evisynth.core.arrays import Floats
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate, Value
-from evisynth.core.selection import as_number, same_value
+from evisynth.core.selection import as_number, folded, same_value
 
 MOST_TERMS = 50
 
@@ -58,14 +58,14 @@ def values_of(estimates: Sequence[Estimate], column: str, option: str) -> list[V
 def categories(values: Sequence[Value]) -> dict[str, Floats]:
     """Each category's indicator, alphabetically. Letter case and stray spaces do not split one."""
     texts = [" ".join(value_text(value).split()) for value in values]
-    folded = np.array([text.casefold() for text in texts])
-    keys, first = np.unique(folded, return_index=True)
+    cells = np.array([folded(text) for text in texts])
+    keys, first = np.unique(cells, return_index=True)
     if len(keys) > MOST_TERMS:
         raise EvisynthError(
             f"The column with {one_of(texts[:3])} has {len(keys)} categories, and at most "
             f"{MOST_TERMS} can be compared. To group many estimates, use --cluster."
         )
-    return {texts[row]: (folded == key) * 1.0 for key, row in zip(keys, first, strict=True)}
+    return {texts[row]: (cells == key) * 1.0 for key, row in zip(keys, first, strict=True)}
 
 
 def build_design(
@@ -133,8 +133,8 @@ def _category_point(name: str, wanted: str, levels: Sequence[str]) -> list[float
     if not any(chosen):
         raise EvisynthError(
             f"--at {name}={wanted}: no estimate has that {name}, so the studies cannot say how it "
-            f"differs. Choose from {one_of(levels)}, or leave out --at and --moderator {name} to "
-            "predict for a new study of any kind."
+            f"differs. Choose from {one_of(levels)}; or give --cluster {name} instead, which "
+            f"predicts for a {name} that has not been studied."
         )
     return chosen[1:]
 

@@ -9,6 +9,7 @@ import numpy as np
 from evisynth.core.arrays import Ints
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate
+from evisynth.core.selection import folded
 
 DEFAULT_RHO = 0.5
 
@@ -23,6 +24,8 @@ class Unit:
 
     @property
     def label(self) -> str:
+        if len(self.members) == 1:
+            return self.members[0].study
         return " + ".join(dict.fromkeys(member.study for member in self.members))
 
 
@@ -57,13 +60,17 @@ def codes(keys: Iterable[Hashable]) -> Ints:
     return np.array([seen.setdefault(key, len(seen)) for key in keys], dtype=np.intp)
 
 
-def cluster_codes(estimates: Sequence[Estimate], column: str, samples: Ints | None) -> Ints:
-    """An estimate with no value in the column forms a cluster with the rest of its sample."""
-    values = [row.column(column) for row in estimates]
-    clusters = codes(
-        row.sample_key if value is None else value
-        for row, value in zip(estimates, values, strict=True)
+def group_codes(estimates: Sequence[Estimate], column: str) -> Ints:
+    """An estimate with no value in the column forms a group with the rest of its sample."""
+    return codes(
+        row.sample_key if (value := row.column(column)) is None else folded(value)
+        for row in estimates
     )
+
+
+def cluster_codes(estimates: Sequence[Estimate], column: str, samples: Ints | None) -> Ints:
+    """The groups, once they are known to make a level of their own above the samples."""
+    clusters = group_codes(estimates, column)
     if not 0 < clusters.max() < len(estimates) - 1:
         shape = "the same" if clusters.max() == 0 else "a different (or no)"
         raise EvisynthError(

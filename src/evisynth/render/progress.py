@@ -1,28 +1,42 @@
-"""A progress bar on standard error, for work that turns out to be slow."""
+"""Progress on standard error, for work that turns out to be slow."""
 
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 
 from evisynth.core.progress import Progress
 
 _QUIET_SECONDS = 1.0
+_OUTER: ContextVar[Progress | None] = ContextVar("outer", default=None)
 
 
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
-    """Yields the callback that numerical code reports to."""
+    """Yields the callback that numerical code reports to. Within another bar, that one serves."""
+    if outer := _OUTER.get():
+        yield outer
+        return
     import rich.console
     import rich.progress
 
-    bar = rich.progress.Progress(console=rich.console.Console(stderr=True), redirect_stdout=False)
-    task = bar.add_task(description)
-    started = time.monotonic()
+    console = rich.console.Console(stderr=True)
+    bar = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
+    task = bar.add_task(description, total=None)
+    due = [time.monotonic() + _QUIET_SECONDS]
     with ExitStack() as stack:
+
+        def show(*_: int) -> None:
+            if due and time.monotonic() > due[0]:
+                due.clear()
+                if console.is_interactive or console.is_jupyter:
+                    stack.enter_context(bar)
+                else:  # a log gets one line
+                    console.print(f"{description}...", highlight=False)
 
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
-            if not bar.live.is_started and time.monotonic() - started > _QUIET_SECONDS:
-                stack.enter_context(bar)
+            show()
 
+        stack.callback(_OUTER.reset, _OUTER.set(show))
         yield advance

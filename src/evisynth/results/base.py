@@ -33,10 +33,11 @@ class Provenance:
     version: str = VERSION
 
     def command_line(self) -> str:
+        """Pages get shared, so an absolute path, which may name its user, loses its folders."""
         words = ["evisynth", self.command, *([self.source] if self.source else [])]
         for name, value in plain(self.options).items():
             words += _option_words(name, value)
-        return shlex.join(words)
+        return shlex.join(Path(word).name if Path(word).is_absolute() else word for word in words)
 
 
 def _option_words(name: str, value: Any) -> Iterator[str]:
@@ -83,7 +84,9 @@ class Result(ABC):
         return data
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        data = self.to_dict()
+        compact = json.dumps(data, allow_nan=False)  # many times faster than with an indent
+        return compact if len(compact) > 1_000_000 else json.dumps(data, indent=2)
 
     def to_frame(self) -> "pd.DataFrame":
         """The main table at full precision."""

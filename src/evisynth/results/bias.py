@@ -58,7 +58,10 @@ class Bias(Analysis):
             Table(
                 "The mean, as each method would adjust it",
                 ["Method", *units.headers(), "Detail"],
-                [[name, *units.cells(mean), detail] for name, mean, detail in self._means()],
+                [
+                    [name, *units.cells(mean, self.unadjusted), detail]
+                    for name, mean, detail in self._means()
+                ],
             ),
         ]
         if self.egger:
@@ -100,7 +103,11 @@ class Bias(Analysis):
             for name, mean in (("PET", both.pet), ("PEESE", both.peese)):
                 yield name, mean, "chosen by the PET-PEESE rule" * (name == both.chosen)
         if fill := self.trimfill:
-            yield "Trim-and-fill", fill.mean, f"{fill.k0} filled in on the {fill.side}"
+            yield (
+                "Trim-and-fill",
+                fill.mean,
+                f"{fill.k0} filled in on the {fill.side}; Wald interval",
+            )
         if step := self.selection:
             yield (
                 "Selection model",

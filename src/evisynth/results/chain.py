@@ -23,7 +23,9 @@ class Chain:
         return {
             "Pooled effect": self.meta.headline,
             "Verdict": self.rope.headline if self.rope else "There is no prediction to judge.",
-            "Sample size": self.plan.headline if self.plan else f"No plan. {self.why_no_plan}",
+            "Sample size": self.plan.headline
+            if self.plan
+            else "No plan was made, for lack of variance components.",
             "Prior": self.prior.headline,
         }
 

@@ -116,11 +116,14 @@ class Meta(Analysis):
     @property
     def headline(self) -> str:
         units = self.units
+        rows = (
+            counted(self.k, "estimate") if self.tau_cluster else counted(self.k, "study", "studies")
+        )
         where = "".join(f", with {name} = {value}" for name, value in self.at.items())
         return (
-            f"From {counted(self.k, 'study', 'studies')}, the mean effect is "
+            f"From {rows}, the mean effect is "
             f"{units.phrase(self.mean)}{units.at_baseline}{where}. A new study should expect a "
-            f"true effect of {units.phrase(self.new_study)}."
+            f"true effect of {units.phrase(self.new_study, self.mean)}."
             + " With so few studies, these widths rest mostly on the prior."
             * bool(self.tau_sensitivity)
         )
@@ -141,7 +144,7 @@ class Meta(Analysis):
         return Section("Pooled effect", blocks, _EXPLANATION)
 
     def _pooled_rows(self) -> Iterator[list[Cell]]:
-        cells = self.units.cells
+        cells = partial(self.units.cells, like=self.mean)
         blank = [""] * (len(self.units.headers()) - 1)
         fits: list[tuple[str, Meta | ClassicalSummary]] = [("", self)]
         if self.method == "bayes" and self.classical:
@@ -150,9 +153,13 @@ class Meta(Analysis):
             yield [f"Mean{suffix}", *cells(fit.mean)]
             if self.method != "common":
                 yield [f"New study{suffix}", *cells(fit.new_study)]
-                yield [f"Tau{suffix}", interval(fit.tau), *blank]
+                yield [f"Tau{suffix}", interval(fit.tau, like=self.mean), *blank]
             if fit.tau_cluster:
-                yield [f"Tau between clusters{suffix}", interval(fit.tau_cluster), *blank]
+                yield [
+                    f"Tau between clusters{suffix}",
+                    interval(fit.tau_cluster, like=self.mean),
+                    *blank,
+                ]
 
     def _model_rows(self) -> Iterator[tuple[str, Cell]]:
         if self.effect.contrast:
@@ -216,7 +223,7 @@ class Meta(Analysis):
                 "Mean in each category, with one tau for all",
                 ["Category", "Estimates", *units.headers()],
                 [
-                    [f"{g.moderator} = {g.level}", count(g.k), *units.cells(g.mean)]
+                    [f"{g.moderator} = {g.level}", count(g.k), *units.cells(g.mean, self.mean)]
                     for g in self.levels
                 ],
             )
@@ -228,7 +235,7 @@ class Meta(Analysis):
                     [
                         f"{g.moderator} = {g.level}",
                         count(g.k),
-                        *units.cells(g.mean),
+                        *units.cells(g.mean, self.mean),
                         interval(g.tau),
                     ]
                     for g in self.subgroups

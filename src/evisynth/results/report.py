@@ -67,7 +67,7 @@ class EffectPage:
         for n, rival in enumerate(self.rival_verdicts, 2):
             yield f"verdict-{n}", replace(rival.section(), title=f"Verdict on {rival.model}")
         yield "approaches", prose.four_approaches(self.collection, chain)
-        no_plan = Section("Sample size", [Text(chain.answers()["Sample size"])])
+        no_plan = Section("Sample size", [Text(f"No plan was made. {chain.why_no_plan}")])
         yield "plan", chain.plan.section() if chain.plan else no_plan
         prior = chain.prior.section()
         code = [

@@ -81,7 +81,10 @@ class Rope(Analysis):
                 [
                     [
                         name,
-                        interval(self._in_unit(row.summary, self.baseline)),
+                        interval(
+                            self._in_unit(row.summary, self.baseline),
+                            like=Summary(0, 0, *self.range),
+                        ),
                         percent(row.p_inside),
                         f"{row.verdict}, {MEANINGS[row.verdict]}",
                     ]

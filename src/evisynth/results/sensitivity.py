@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Block, Cell, Number, Section, Table, Text
 from evisynth.render.figures import ladder
-from evisynth.render.numbers import count, interval
+from evisynth.render.numbers import count, interval, number, span
 from evisynth.results.base import Analysis
 from evisynth.results.units import Units
 
@@ -44,9 +44,14 @@ class Sensitivity(Analysis):
     @property
     def headline(self) -> str:
         units = Units(self.scale, self.baseline)
-        low, high = (pick(self.rows, key=lambda row: row.mean.estimate) for pick in (min, max))
-        ends = f"{units.phrase(low.mean)} to {units.phrase(high.mean)}{units.at_baseline}"
-        text = f"Under other assumptions the mean ranges from {ends}."
+        means = [units.plain(row.mean) for row in self.rows]
+        low, high = (number(pick(mean.estimate for mean in means)) for pick in (min, max))
+        widest = max(means, key=lambda mean: mean.upper - mean.lower)
+        ends = f"stays at {low}" if low.text == high.text else f"runs from {low} to {high}"
+        text = (
+            f"Under other assumptions the mean {ends} {units.plain_unit}{units.at_baseline}, and "
+            f"its widest interval is {span(widest.lower, widest.upper)}."
+        )
         if letters := sorted({row.verdict for row in self.rows if row.verdict}):
             *others, last = letters
             text += (

@@ -23,9 +23,9 @@ class Units:
     def plain(self, summary: Summary) -> Summary:
         return summary.in_ms(self.baseline) if self.baseline else summary
 
-    def phrase(self, summary: Summary) -> str:
+    def phrase(self, summary: Summary, like: Summary | None = None) -> str:
         """`-22.1 ms [-31.0, -13.5]`"""
-        return interval(self.plain(summary), self.plain_unit).text
+        return interval(self.plain(summary), self.plain_unit, like and self.plain(like)).text
 
     @property
     def at_baseline(self) -> str:
@@ -35,6 +35,7 @@ class Units:
     def headers(self) -> list[str]:
         return [self.scale, f"ms{self.at_baseline}"] if self.baseline else [self.scale]
 
-    def cells(self, summary: Summary) -> list[Number]:
+    def cells(self, summary: Summary, like: Summary | None = None) -> list[Number]:
         """One for each of `headers`."""
-        return [interval(summary), interval(self.plain(summary))][: 2 if self.baseline else 1]
+        in_ms = interval(self.plain(summary), like=like and self.plain(like))
+        return [interval(summary, like=like), in_ms][: 2 if self.baseline else 1]

@@ -33,6 +33,7 @@ class Contents:
     results: dict[str, dict[str, Any] | None]
     predictions: list[dict[str, Any]]
     estimates: list[dict[str, Any]]
+    lender: dict[str, Any] | None  # the whole effect that --like names
 
     def parts(self) -> Iterator[tuple[str, Any]]:
         """Everything that is hashed, by a name that means something to a reader."""
@@ -49,6 +50,9 @@ class Contents:
     def collection(self) -> Collection:
         data = {name: getattr(self, name) for name in ("effect", "estimates", "predictions")}
         return _validated(Collection, data)
+
+    def lender_collection(self) -> Collection | None:
+        return None if self.lender is None else _validated(Collection, self.lender)
 
     def to_bytes(self) -> bytes:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
