@@ -83,8 +83,11 @@ def commands(folder: Path) -> Iterator[Row]:
     task = "`fit --bayes`, 42 × 16: half of Table 2 and more, whole command"
     peer_name = "brms, one cell (not rerun)"
     yield Row(task, seconds, megabytes, peer_name, BRMS_SECONDS, "3 s", seconds < 3)
+    seconds = best_time(partial(evisynth.fit, path, MAXIMAL, null=[0, "normal(0,0.01)"]))
+    met = 1000 * seconds <= BRMS_SECONDS
+    yield Row("The same from Python", seconds, None, peer_name, BRMS_SECONDS, "1,000×", met)
     yield Row(
-        "The same, with its HTML report",
+        "The same command with its HTML report",
         *run_command(*fit, "--bayes", "--output", folder / "fit.html"),
     )
 

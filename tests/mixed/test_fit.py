@@ -66,7 +66,11 @@ def test_a_typo_makes_neither_a_factor_nor_a_level(trials):
     with pytest.raises(EvisynthError, match="'5x' is not a number"):
         evisynth.fit(frame, "rt ~ length + (1 | subject)")
     with pytest.raises(EvisynthError, match="both 'Hard' and 'hard'"):
+        evisynth.fit(frame, contrast=("hard", "mild"))
+    frame.loc[6, "condition"] = "hrad"
+    with pytest.raises(EvisynthError, match=r"'hrad' in only 1 of 384 rows \(first at row 7"):
         evisynth.fit(frame)
+    assert len(evisynth.fit(frame, "rt ~ factor(condition) + (1 | subject)").coefficients) == 3
 
 
 @pytest.mark.parametrize(

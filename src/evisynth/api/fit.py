@@ -25,6 +25,7 @@ from evisynth.api.options import (
 from evisynth.api.records import add_estimate
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.core.files import refuse_overwriting
 from evisynth.core.sampling import check_netcdf_name
 from evisynth.core.selection import Where
 from evisynth.intake.entry import Moderators
@@ -33,7 +34,8 @@ from evisynth.mixed.design import Design
 from evisynth.mixed.focus import described, focus_of
 from evisynth.mixed.predictors import Contrast
 from evisynth.mixed.products import Products
-from evisynth.mixed.reml import fit_products
+from evisynth.mixed.reml import MixedFit, fit_products
+from evisynth.render.progress import progress_bar
 from evisynth.results.fit import Fit, FitProvenance
 
 
@@ -120,12 +122,8 @@ def fit(
         model, focus, target, coefficient is not None, notes
     )
     products = Products.of(design.response, design.fixed, design.groupings)
-    fitted = fit_products(products, reml=reml, restarts=_restarts(design))
-    by_reml = (
-        fitted
-        if reml or not (bayes or target)
-        else fit_products(products, restarts=_restarts(design))
-    )
+    fitted = _fitted(design, products, reml)
+    by_reml = _fitted(design, products, True) if not reml and (bayes or target) else fitted
 
     recorded = given(
         formula=formula,
@@ -215,23 +213,24 @@ def _check_sampling(engine: str, draws: int | None, seed: int, hypotheses: int) 
 def _check_outputs(
     trials: TableSource, output: str | Path | None, save_posterior: str | Path | None
 ) -> None:
-    """Before the work, and before anything is stored. The endings keep inputs and stores safe."""
+    """Before the work, and before anything is stored."""
     if save_posterior:
         check_netcdf_name(save_posterior)
     if output and Path(output).suffix.lower() not in (".html", ".htm"):
         raise EvisynthError(f"--output '{output}': end the name in .html.")
     for path in map(Path, filter(None, (output, save_posterior))):
+        refuse_overwriting(path, [trials])
         if path.is_dir() or not path.parent.is_dir():
             raise EvisynthError(f"'{path}' cannot be written. Name a file in a folder that exists.")
 
 
-def _restarts(design: Design) -> int:
-    """A second optimum takes a grouping factor with few levels for its number of terms."""
-    return (
-        8
-        if any(g.levels < 6 * g.size for g in design.groupings) and len(design.fixed) < 20_000
-        else 0
-    )
+def _fitted(design: Design, products: Products, reml: bool) -> MixedFit:
+    if products.projected.size > 500_000:
+        with progress_bar("Fitting the model") as progress:
+            return fit_products(products, reml=reml, progress=progress)
+    # A second optimum takes a grouping factor with few levels for its number of terms.
+    few = any(grouping.levels < 6 * grouping.size for grouping in design.groupings)
+    return fit_products(products, reml=reml, restarts=8 * few)
 
 
 def _hash(design: Design) -> str:

@@ -8,6 +8,7 @@ from evisynth.api.fit_model import Model
 from evisynth.core.scale import MS
 from evisynth.mixed.checks import Residuals
 from evisynth.mixed.design import Focus, varies_within
+from evisynth.mixed.focus import no_focus
 from evisynth.mixed.predictors import spelt_twice
 from evisynth.mixed.reml import MixedFit
 from evisynth.render.numbers import counted, number
@@ -32,6 +33,8 @@ def extremes_note(found: Extremes, effect: Tested, model: Model) -> str:
 def design_notes(model: Model, focus: Focus) -> Iterator[str]:
     """What the user may not have meant."""
     design = model.design
+    if not focus and design.predictors:
+        yield str(no_focus(design))
     for p in design.predictors:
         if (
             p.factor is None

@@ -23,7 +23,7 @@ from evisynth.core.scale import LOG_MS, MS, scale_name, to_ms
 from evisynth.core.summary import TAILS
 from evisynth.mixed.bayes_model import BayesModel
 from evisynth.mixed.design import INTERCEPT, Focus
-from evisynth.mixed.focus import no_focus
+from evisynth.mixed.focus import described, no_focus
 from evisynth.mixed.priors import Priors
 from evisynth.mixed.products import Products
 from evisynth.mixed.reml import MixedFit
@@ -187,6 +187,11 @@ def bayes_model(
     if model.design.terms.names[0] != INTERCEPT:
         raise EvisynthError(
             "The Bayesian model needs an intercept. Drop the 0 or -1 from the fixed effects."
+        )
+    if model.scale == LOG_MS and math.prod(p.width for p in focus if not p.factor) < 0.005:
+        raise EvisynthError(
+            f"The effect of {described(focus)} reaches far beyond the data, and has no meaning in "
+            "ms. Put the predictor in scale() in the formula."
         )
     return BayesModel(model.design, products, fitted, focus, model_priors(model, options))
 

@@ -15,7 +15,7 @@ from evisynth.mixed.products import Products
 from evisynth.mixed.reml import MixedFit
 
 CONFLICT = 3.5  # SDs between an estimate and its prior
-_FARTHEST = 25.0  # beyond this, a point's density underflows
+_LOWEST = -25.0  # below this, an SD underflows
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,8 @@ class BayesModel:
                     for name in group.terms.names
                 ]
                 starts.append(np.hypot(typical, np.append(extra * self.widths, 0)))
-        return np.array([self.space.point(sds) for sds in starts])
+        points = np.array([self.space.point(sds) for sds in starts])
+        return np.asarray(points[np.isfinite(self.evaluate(points).log_flat)])
 
     def evaluate(self, points: Floats) -> Evaluated:
         batches = []
@@ -111,8 +112,8 @@ class BayesModel:
             self.progress(min(start + self._eliminate.batch, len(points)), len(points))
         log_determinants, tails = map(np.concatenate, zip(*batches, strict=True))
         tails[:, :, :-1] = tails[:, :, :-1] @ self.from_basis
-        variances = self.space.at(points.clip(-_FARTHEST, _FARTHEST))
-        possible = np.abs(points).max(axis=1) < _FARTHEST
+        variances = self.space.at(points.clip(_LOWEST))
+        possible = points.min(axis=1) > _LOWEST
         residual = np.where(np.isfinite(log_determinants), variances.residual, 1.0)
         conditional = Conditional.of(
             self.products.rows, log_determinants, tails, residual, self._prior_rows
@@ -121,7 +122,7 @@ class BayesModel:
         return Evaluated(points, log_flat, conditional)
 
     def _batch(self, points: Floats) -> tuple[Floats, Floats]:
-        variances = self.space.at(points.clip(-_FARTHEST, _FARTHEST))
+        variances = self.space.at(points.clip(_LOWEST))
         relative = variances.factors / (self.widths[:, None] * variances.residual[:, None, None])
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):

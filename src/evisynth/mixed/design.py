@@ -96,12 +96,12 @@ class Design:
 
     @staticmethod
     def of(formula: Formula, columns: Columns, contrasts: Sequence[Contrast] = ()) -> "Design":
+        _check_rows(len(columns), 1)
         response = evaluate(formula.response, columns)
         coded = code_predictors(formula.variables, columns, contrasts)
         terms = _coded_terms(formula.fixed, formula.fixed, coded)
         fixed = terms.matrix(len(columns))
-        if len(columns) <= fixed.shape[1] + 1:
-            raise EvisynthError(f"{len(columns)} trials are too few for this model. Give more.")
+        _check_rows(*fixed.shape)
         _check_rank(fixed, terms.names, "fixed effect")
         groups = tuple(_group(names, formula, columns, coded) for names in formula.groups)
         used = {variable for term in formula.fixed for variable in term}
@@ -189,6 +189,11 @@ def _group(
         )
     _check_rank(matrix, terms.names, f"by-{name} random term")
     return Group(names, factor, terms, Grouping(factor.codes, matrix, tuple(blocks)))
+
+
+def _check_rows(rows: int, coefficients: int) -> None:
+    if rows < coefficients + 2:
+        raise EvisynthError(f"There are too few trials ({rows}) for this model. Check --where.")
 
 
 def _check_rank(matrix: Floats, names: list[str], kind: str) -> None:

@@ -40,7 +40,8 @@ def no_focus(design: Design) -> EvisynthError:
                 "difference between two. Name them with --contrast A B."
             )
     return EvisynthError(
-        "The model has no predictor whose effect could be meant. Add one to --formula."
+        "No predictor has an effect of its own in this model. Add one to --formula, or name an "
+        "interaction with --coefficient."
     )
 
 

@@ -9,7 +9,7 @@ from evisynth.core.arrays import Floats
 from evisynth.core.distribution import LOG_2PI
 from evisynth.mixed.products import Products
 
-_BATCH_VALUES = 300_000  # a batch's largest array stays in the processor's cache
+_BATCH_VALUES = 80_000  # a batch's largest array stays in the processor's cache
 _MOST_TABLE_VALUES = 30_000_000
 
 
@@ -27,7 +27,7 @@ class Elimination:
         self._table: Floats | None = None
         self._roots, self._counts = products.roots, np.ones(n)
         values = len(first) * (q * width) ** 2
-        if values <= _BATCH_VALUES or (values <= _MOST_TABLE_VALUES and len(first) * q <= n):
+        if values <= 4 * _BATCH_VALUES or (values <= _MOST_TABLE_VALUES and len(first) * q <= n):
             self._roots, self._counts = products.roots[first], counts.astype(float)
             turns = (products.roots @ np.linalg.pinv(self._roots)[pattern]).swapaxes(1, 2)
             aligned = (turns @ products.projected).reshape(n, -1)

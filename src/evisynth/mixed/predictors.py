@@ -91,6 +91,8 @@ def code_predictors(
         ):
             name = names[variable]
             coded[variable] = _factor(name, columns.factor(name), pairs.get(variable, []))
+            if variable.kind == "name":
+                _check_spelling(coded[variable], columns)
         else:
             coded[variable] = _number(variable.text, evaluate(variable, columns))
     return coded
@@ -165,11 +167,6 @@ def _factor(name: str, factor: Factor, pairs: list[tuple[int, int]]) -> Predicto
             f"{MOST_LEVELS}. If it is a grouping factor, write (1 | {name})."
         )
     chosen = bool(pairs)
-    if not chosen and (twins := spelt_twice(levels)):
-        raise EvisynthError(
-            f"{name} has both '{twins[0]}' and '{twins[1]}'. Spell each level one way, or, if "
-            "they are two conditions, name the levels to compare with --contrast."
-        )
     pairs = pairs or [(0, 1)] * (count == 2)
     unit = np.eye(count)
     rows = [np.full(count, 1 / count), *(unit[a] - unit[b] for a, b in pairs)]
@@ -189,6 +186,24 @@ def _factor(name: str, factor: Factor, pairs: list[tuple[int, int]]) -> Predicto
     coding = np.linalg.inv(rows)[:, 1:]
     pair = pairs[0] if pairs else None
     return Predictor(name, factor, coding, names, tuple(meanings), pair, chosen=chosen)
+
+
+def _check_spelling(predictor: Predictor, columns: Columns) -> None:
+    """A mistyped level would become a condition of its own, and change every estimate."""
+    name, levels, codes = predictor.name, predictor.levels, predictor.row_values.astype(np.intp)
+    insist = f"If it is a condition of its own, write factor({name}) in --formula."
+    twins, counts = spelt_twice(levels), np.bincount(codes)
+    if twins and not (predictor.chosen and set(twins) == set(predictor.compared or ())):
+        raise EvisynthError(
+            f"{name} has both '{twins[0]}' and '{twins[1]}'. Spell each level one way. {insist}"
+        )
+    if len(levels) > 2 and counts.min() <= 2 and np.median(counts) >= 20:
+        rare = int(counts.argmin())
+        raise EvisynthError(
+            f"{name} is {levels[rare]!r} in only {counts[rare]} of {len(codes):,} rows (first at "
+            f"{columns.place(int(np.argmax(codes == rare)))}). "
+            f"Correct it, or drop it with --where. {insist}"
+        )
 
 
 def spelt_twice(levels: Sequence[str]) -> tuple[str, str] | None:

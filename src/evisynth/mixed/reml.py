@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from evisynth.core.arrays import Floats
 from evisynth.core.errors import EvisynthError
+from evisynth.core.progress import Progress, silent
 from evisynth.mixed.products import Grouping, Products
 from evisynth.mixed.search import Optimum, Structure, minimise
 
@@ -65,21 +66,32 @@ def fit_mixed(
     return fit_products(Products.of(response, fixed, groupings), reml=reml, restarts=restarts)
 
 
-def fit_products(products: Products, *, reml: bool = True, restarts: int = 0) -> MixedFit:
+def fit_products(
+    products: Products, *, reml: bool = True, restarts: int = 0, progress: Progress = silent
+) -> MixedFit:
     """The same, where the cross-products are already formed."""
     spread, total = abs(products.fixed_scale[-1, -1]), math.hypot(*products.fixed_scale[:, -1])
     start = 0.1 * np.eye(len(products.random_scale))
-    best = minimise(products, reml, start) if spread > 1e-13 * total else None
-    if best is None or best.evaluation.upper[-1, -1] < 1e-6:
+    best = minimise(products, reml, start, progress=progress) if spread > 1e-13 * total else None
+    if best is None or _leaves_no_residual(products, best):
         raise EvisynthError(
             "The model fits the response exactly, so no residual variance is left to estimate. "
-            "Check that the response varies from trial to trial, or drop terms."
+            "Check that the response varies from trial to trial, or drop random slopes."
         )
     for start in _other_starts(products, best, restarts):
         other = minimise(products, reml, start, scoring=False)
-        if other and other.evaluation.criterion < best.evaluation.criterion - 1e-7:
+        better = other and other.evaluation.criterion < best.evaluation.criterion - 1e-7
+        if other and better and not _leaves_no_residual(products, other):
             best = other
     return _in_given_units(products, best)
+
+
+def _leaves_no_residual(products: Products, found: Optimum) -> bool:
+    """Whether the search was on its way to a residual variance of 0."""
+    n, q, width = products.projected.shape
+    adrift = not found.converged or n * q + width > products.rows  # effects enough for every row
+    vanishing = found.evaluation.upper[-1, -1] < 1e-6
+    return bool(vanishing or found.variances.max() > (1e7 if adrift else 1e10))
 
 
 def _other_starts(products: Products, found: Optimum, count: int) -> Iterator[Floats]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from evisynth.core.arrays import Floats, Ints
+from evisynth.core.progress import Progress, silent
 from evisynth.mixed.criterion import Derivatives, Evaluation
 from evisynth.mixed.products import Products
 
@@ -76,7 +77,9 @@ class Optimum:
     converged: bool
 
 
-def minimise(products: Products, reml: bool, start: Floats, scoring: bool = True) -> Optimum | None:
+def minimise(
+    products: Products, reml: bool, start: Floats, scoring: bool = True, progress: Progress = silent
+) -> Optimum | None:
     """The optimum reached from a covariance matrix; None if the data leave no residual there.
 
     With `scoring`, the first steps use the expected information. On balanced data one such step
@@ -89,6 +92,7 @@ def minimise(products: Products, reml: bool, start: Floats, scoring: bool = True
         return None
     rounding = 1e-13 * products.rows
     for count in itertools.count():
+        progress(count + 1, max(count + 2, 6))  # about five steps are usual
         derivatives = here.derivatives(expected=scoring)
         step = _newton_step(structure, values, vectors, derivatives)
         if not scoring and (step.promise < _TOLERANCE or count >= _MOST_STEPS):
@@ -110,6 +114,7 @@ def minimise(products: Products, reml: bool, start: Floats, scoring: bool = True
         if values.max() >= _EVERYTHING:
             return None
         scoring = scoring and fall > _NEAR and (count > 0 or fall > 50 * _NEAR)
+    progress(1, 1)
     return Optimum(here, derivatives, step, values, step.promise < _GOOD_ENOUGH)
 
 
