@@ -8,6 +8,7 @@ from scipy import stats
 
 import evisynth
 from evisynth import EvisynthError
+from evisynth.mixed.means import FTest, min_f
 
 
 def notes_of(*arguments, **options):
@@ -160,6 +161,23 @@ def test_seconds_are_never_shown_as_ms(trials):
     assert "log(1000 * rt)" in fit.notes[0]
     mended = evisynth.fit(seconds, fit.formula.replace("(rt)", "(1000 * rt)"), scale="log-ms")
     assert mended.in_ms.baseline == pytest.approx(evisynth.fit(trials).in_ms.baseline)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("RT.ms", "ms"), ("TotalTime", "ms"), ("effort", "effort")]
+)
+def test_only_a_time_is_taken_for_ms(trials, name, scale):
+    assert (
+        evisynth.fit(trials.rename(columns={"rt": name}), f"{name} ~ x + (x | subject)").scale
+        == scale
+    )
+
+
+def test_the_english_min_f_of_vasishth_2023_is_misprinted():
+    """The paper's 83.67 comes from squaring 11.9 and 14.3, which are F values already."""
+    right = min_f(FTest.of(11.9, 41), FTest.of(14.3, 15))
+    assert (round(right.f, 2), round(right.df), round(right.p, 3)) == (6.50, 48, 0.014)
+    assert round(min_f(FTest.of(11.9**2, 41), FTest.of(14.3**2, 15)).f, 2) == 83.67
 
 
 def test_a_between_subjects_effect_gets_a_two_sample_f1(trials):

@@ -28,7 +28,10 @@ USUAL = {
     "condition": ("condition", "cond", "type"),
     "rt": ("rt", "rawrt", "readingtime", "reactiontime", "responsetime", "rtms", "latency"),
 }
-_TIME = re.compile(r"rt$|^rt|time|duration|latency|fixation|ms$|^(tft|ffd|sfd|gd|tt|rpd)$")
+_TIME = re.compile(
+    r"(?<![a-z])((log|ln|raw|fp|rb|r|t)?rts?|ms|tft|ffd|sfd|gd|tt|rpd)(?![a-z])"
+    r"|times?(?![a-z])|duration|latency|fixation"
+)
 _PLAUSIBLE_MS = (30, 30_000)  # for the median
 
 
@@ -194,7 +197,7 @@ def _scale(response: Node, trials: Trials) -> tuple[str | None, list[str]]:
         return None, []
     header = trials.header(inner.word)
     key, median = name_key(header), float(np.median(trials.numbers(inner.word)))
-    is_time, (low, high) = bool(_TIME.search(key) or "ms)" in header), _PLAUSIBLE_MS
+    is_time, (low, high) = bool(_TIME.search(header.casefold())), _PLAUSIBLE_MS
     if low <= median <= high and (logged or is_time):
         assumed = (
             f"{header} is taken to be in ms. If it is not, name the response's unit with --scale."
