@@ -10,6 +10,7 @@ from scipy import integrate, stats
 import evisynth
 from evisynth.api.pooling import pool
 from evisynth.pooling.bayes import Posterior
+from evisynth.pooling.classical import Classical
 from evisynth.pooling.data import Data
 from evisynth.pooling.likelihood import Likelihood
 from evisynth.pooling.priors import Priors, TauPrior
@@ -158,3 +159,22 @@ def test_with_moderators_shared_samples_stay_separate_and_correlated():
     assert apart.mean.sd == pytest.approx(
         evisynth.meta(table, moderator="dose", independent=True).mean.sd
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_three_level_reml_finds_its_maximum_beside_a_gross_outlier(seed):
+    rng = np.random.default_rng(seed)
+    se = np.exp(rng.normal(0, 1, 40))
+    y = rng.normal(0, se) + 1000 * (np.arange(40) == 0)
+    fit = Classical(Data(y, se, np.ones((40, 1)), cluster=rng.integers(0, 14, 40)))
+    grid = np.append(0, np.geomspace(0.01, 2000, 200))
+    assert fit.fit.log_marginal[0] >= fit.likelihood.on_grid(grid, grid).log_marginal.max() - 1e-8
+    assert fit.tau(1).lower <= fit.tau(1).estimate < fit.tau(1).upper
+
+
+def test_a_moderators_unit_does_not_matter():
+    small, large = (
+        evisynth.meta(NESTED.assign(dose=NESTED.dose * unit), moderator="dose")
+        for unit in (1, 1e18)
+    )
+    assert large.coefficients[1].upper * 1e18 == pytest.approx(small.coefficients[1].upper)

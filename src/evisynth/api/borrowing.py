@@ -1,4 +1,4 @@
-"""`--like EFFECT`: planning with the variance components of another stored effect."""
+"""`--like EFFECT`: planning with the variance components of another effect."""
 
 import statistics
 from collections.abc import Mapping
@@ -11,23 +11,25 @@ from evisynth.core.components import SD_NAMES
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.scale import LOG_MS, MS
-from evisynth.core.selection import same_value
+from evisynth.core.selection import folded, same_value
+from evisynth.intake.collection_text import bundled_collections
 from evisynth.render.numbers import number
 from evisynth.store.reading import exists, reading
 
 
 def find_lender(options: Mapping[str, Any], pooled: Pooled | None) -> Collection | None:
-    """The effect that --like names. One of the source's own studies comes first."""
+    """The effect that --like names, stored or else bundled. The source's own studies come first."""
     like = options.get("like")
     if like is None or isinstance(like, Collection):
         return like
     if pooled and any(same_value(row.study, like) for row in pooled.collection.estimates):
         return None
     path = store_path(options.get("db") or (pooled.options.get("db") if pooled else None))
-    if not exists(path):
-        return None
-    with reading(path) as store:
-        return store.collection(like) if store.find(like) else None
+    if exists(path):
+        with reading(path) as store:
+            if store.find(like):
+                return store.collection(like)
+    return bundled_collections().get(folded(like))
 
 
 def lent_studies(lender: Collection, scale: str | None) -> tuple[list[Estimate], str]:

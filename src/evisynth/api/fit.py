@@ -36,7 +36,8 @@ from evisynth.mixed.predictors import Contrast
 from evisynth.mixed.products import Products
 from evisynth.mixed.reml import MixedFit, fit_products
 from evisynth.render.progress import progress_bar
-from evisynth.results.fit import Fit, FitProvenance
+from evisynth.results.base import Provenance
+from evisynth.results.fit import Fit
 
 
 class FitOptions(ReadingOptions, PriorOptions, total=False):
@@ -115,7 +116,13 @@ def fit(
     )
 
     model = read_model(trials, formula, contrasts, where, scale, only(options, ReadingOptions))
-    model, contrasts = fit_store.ordered_as_stored(model, contrasts, target or source)
+    stated = [collection.effect.contrast for collection in (target, source) if collection]
+    stated += [
+        fit_priors.read_prior_file(Path(p)).contrast for p in priors if fit_priors.is_prior_file(p)
+    ]
+    model, contrasts = fit_store.ordered_as_stated(
+        model, contrasts, next(filter(None, stated), None)
+    )
     design, notes = model.design, list(model.notes)
     focus = focus_of(design, coefficient)
     stored_focus = target and fit_store.stored_focus(
@@ -138,9 +145,9 @@ def fit(
         seed=seed if bayes and seed != DEFAULT_SEED else None,
     )
     recorded |= tuning | dict(options)
-    recorded |= given(study=study, paper=paper, sample=sample, db=db) if source else {}
+    recorded |= given(study=study, paper=paper, sample=sample) if source else {}
     name = os.fspath(trials) if isinstance(trials, str | os.PathLike) else None
-    provenance = FitProvenance("fit", name, recorded, _hash(design), seed if bayes else None)
+    provenance = Provenance("fit", name, recorded, _hash(design), seed if bayes else None)
     result = result_of(model, fitted, focus, reml, provenance, notes)
 
     if bayes:

@@ -17,7 +17,8 @@ from evisynth.mixed.focus import described
 from evisynth.mixed.means import analyse_means, min_f
 from evisynth.mixed.reml import MixedFit
 from evisynth.mixed.variables import Factor
-from evisynth.results.fit import Fit, FitProvenance
+from evisynth.results.base import Provenance
+from evisynth.results.fit import Fit
 from evisynth.results.fit_parts import (
     ByMeans,
     Condition,
@@ -157,7 +158,7 @@ def result_of(
     fitted: MixedFit,
     focus: Focus,
     reml: bool,
-    provenance: FitProvenance,
+    provenance: Provenance,
     notes: list[str],
 ) -> Fit:
     design, names = model.design, model.design.terms.names

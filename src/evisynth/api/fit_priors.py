@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from scipy.special import betaincinv, ndtri
 
 from evisynth.api import fit_store
 from evisynth.api.fit_model import Model
-from evisynth.api.options import listed
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
@@ -28,9 +26,8 @@ from evisynth.mixed.priors import Priors
 from evisynth.mixed.products import Products
 from evisynth.mixed.reml import MixedFit
 from evisynth.results.fit_bayes import StatedPrior
+from evisynth.store import frozen
 
-_STATED_CONTRAST = re.compile(r"Code the predictor as .*?, for (.*)\.$", re.MULTILINE)
-_MOST_BYTES = 1_000_000
 _MOST_COMPONENTS = 50
 _FARTHEST = 1e6  # of a prior's numbers from the response's SD, either way
 
@@ -65,10 +62,12 @@ def is_prior_file(prior: object) -> bool:
 
 
 def read_prior_file(path: Path) -> PriorFile:
-    """What `evisynth prior --format json` wrote."""
+    """What `evisynth prior --format json` wrote, or the prior of a frozen analysis."""
     try:
         with path.open("rb") as file:
-            data = json.loads(file.read(_MOST_BYTES))
+            data = json.loads(file.read(frozen.MOST_BYTES))
+        if "format" in data:
+            data = frozen.intact_contents(path).results["prior"]
         parts = np.array([[c["weight"], c["mean"], c["sd"]] for c in data["components"]], float)
         coding, scale = float(data["coding"]), scale_name(data["scale"] + "")
         weights, means, sds = parts.T
@@ -77,6 +76,8 @@ def read_prior_file(path: Path) -> PriorFile:
             raise ValueError("weights must sum to 1, and SDs and the coding be above 0")
         if len(parts) > _MOST_COMPONENTS:
             raise ValueError(f"over {_MOST_COMPONENTS} components")
+    except EvisynthError:
+        raise
     except OSError as failure:
         raise EvisynthError(
             f"--prior '{path}' cannot be read: {failure.strerror}. Check the path."
@@ -87,9 +88,8 @@ def read_prior_file(path: Path) -> PriorFile:
             f"--prior '{path}' is not a prior ({problem}). "
             "Write one with `evisynth prior --format json`."
         ) from None
-    stated = _STATED_CONTRAST.search("\n".join(map(str, listed(data.get("origin")))))
     mixture = Distribution.mixture(weights, means, sds).times(2 * coding)
-    return PriorFile(mixture, scale, stated[1] if stated else None)
+    return PriorFile(mixture, scale, str(data["contrast"]) if data.get("contrast") else None)
 
 
 def hypothesis(given: Any, option: str, model: Model) -> Distribution:

@@ -11,7 +11,7 @@ from evisynth.api.fit_findings import baseline_of, components_of
 from evisynth.api.fit_model import Model
 from evisynth.api.sources import store_path
 from evisynth.core.errors import EvisynthError, one_of
-from evisynth.core.estimate import Collection, Effect, Estimate
+from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.selection import same_value
 from evisynth.intake import entry
 from evisynth.mixed.design import Design, Focus
@@ -54,7 +54,9 @@ def named_pairs(contrast: str | None, predictor: Predictor) -> list[tuple[int, i
     sides = [_words(side) for side in _MINUS.split(contrast or "")]
     if len(sides) != 2 or predictor.numeric or len(predictor.levels) > _MOST_LEVELS:
         return []
-    (first, second), words = sides, [_words(level) for level in predictor.levels]
+    # A leading letter only orders the conditions, as in `a_plural`.
+    words = [_words(re.sub(r"^[a-z]_", "", level)) for level in predictor.levels]
+    first, second = sides
     return [
         (i, j)
         for i, j in itertools.permutations(range(len(words)), 2)
@@ -63,9 +65,9 @@ def named_pairs(contrast: str | None, predictor: Predictor) -> list[tuple[int, i
     ]
 
 
-def implied_contrast(effect: Effect, design: Design) -> Contrast | None:
+def implied_contrast(stated: str | None, design: Design) -> Contrast | None:
     """The one contrast that the effect's text names, unless the user has coded that factor."""
-    found = [(p, pair) for p in design.predictors for pair in named_pairs(effect.contrast, p)]
+    found = [(p, pair) for p in design.predictors for pair in named_pairs(stated, p)]
     if len(found) != 1 or found[0][0].chosen:
         return None
     p, (plus, minus) = found[0]
@@ -190,11 +192,11 @@ def _same_data(row: Estimate, own: Estimate) -> bool:
     return gap < 0.1 and ratio < 1.06
 
 
-def ordered_as_stored(
-    model: Model, contrasts: list[Contrast], stored: Collection | None
+def ordered_as_stated(
+    model: Model, contrasts: list[Contrast], stated: str | None
 ) -> tuple[Model, list[Contrast]]:
-    """Takes the contrast from the stored effect's text, where the user has not typed it."""
-    if stored is None or (implied := implied_contrast(stored.effect, model.design)) is None:
+    """Takes the contrast from a stored effect's or a prior's text, where the user has not typed it."""
+    if (implied := implied_contrast(stated, model.design)) is None:
         return model, contrasts
     contrasts = [implied, *contrasts]
     return replace(model, design=Design.of(model.formula, model.trials, contrasts)), contrasts

@@ -24,7 +24,7 @@ from evisynth.render.prior_code import code_languages
 from evisynth.results import prose
 from evisynth.results.chain import Chain
 from evisynth.results.freezing import Change, Diffed, Difference, Frozen, Verified
-from evisynth.store.frozen import Contents, read_frozen
+from evisynth.store.frozen import Contents, intact_contents, read_frozen
 
 TOLERANCE = 1e-6
 _NUMBER = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")  # generated code holds ten digits
@@ -89,9 +89,7 @@ def freeze(
 def verify(file: str | Path) -> Verified:
     """Recompute a frozen analysis from its file alone. The result's `ok` is the answer."""
     path = Path(file)
-    contents, written = read_frozen(path)
-    hashes = contents.hashes()
-    altered = [name for name in written | hashes if written.get(name) != hashes.get(name)]
+    contents, altered = read_frozen(path)
     notes = []
     try:
         outputs = _outputs(*_as_frozen(contents, contents.collection()))
@@ -135,10 +133,8 @@ def diff(
     check_names(options, SourceOptions)
     if "where" in options:
         raise EvisynthError("`diff` uses the frozen analysis's own --where. Leave it out.")
+    contents = intact_contents(Path(file))
     checked = verify(file)
-    if checked.altered:
-        raise EvisynthError(f"'{file}' was altered ({one_of(checked.altered)}). Use the original.")
-    contents, _ = read_frozen(Path(file))
     then = contents.collection()
     today: Any = {**options, **given(where=contents.options.get("where"))}
     loaded = pool(then.effect.name if source is None else source, today | {"independent": True})

@@ -115,6 +115,11 @@ def build_model(collection: Collection, options: ModelOptions) -> Model:
         rho or 0.0,
         pooling_units.cluster_codes(estimates, cluster, sample_codes) if cluster else None,
     )
+    if moderators and data.residual_df < 1:
+        raise EvisynthError(
+            f"--moderator: {data.k} estimates cannot inform {len(design.terms)} coefficients and "
+            "the heterogeneity. Use fewer moderators, or none."
+        )
     priors = Priors(
         TauPrior.parse(options["tau_prior"]) if "tau_prior" in options else TauPrior.default(data),
         normal_or_flat(options.get("mean_prior"), "--mean-prior"),

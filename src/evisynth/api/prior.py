@@ -89,6 +89,7 @@ def prior(
         coefficient=coefficient,
         coding=coding,
         scale=pooled.scale,
+        contrast=effect.contrast,
         components=block.components,
         robust=robust,
         approximation_error=error,

@@ -165,8 +165,9 @@ def _mixed_variability(
         found = Variability((pooled_components(sets),), origin, stored)
     else:
         raise CannotPlanError(
-            "Planning needs variance components, and none are stored. Borrow another stored "
-            "effect's with --like EFFECT, store some with `fit --add-to`, or give --sd "
+            "Planning needs variance components, and none are stored. Borrow another effect's "
+            "with --like (for reading times, the bundled agreement-attraction), store some with "
+            "`fit --add-to`, or give --sd "
             "subject=…,subject_slope=…,item=…,item_slope=…,residual=… on the effect's scale. "
             "For a t-test, give --design paired --sd SD."
         )

@@ -17,7 +17,9 @@ _study = options.bundle(
         "these; one number for a t-test.  [default: pooled over the stored studies]",
     ),
     click.option(
-        "--like", metavar="NAME", help="Take the SDs of this study, or of another stored effect."
+        "--like",
+        metavar="NAME",
+        help="Take the SDs of this study, or of a stored or bundled effect.",
     ),
     click.option(
         "--design",

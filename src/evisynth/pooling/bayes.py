@@ -13,7 +13,7 @@ from evisynth.pooling.data import Data
 from evisynth.pooling.fit import Draws, Fit
 from evisynth.pooling.likelihood import Fits, Likelihood
 from evisynth.pooling.priors import Priors, TauPrior
-from evisynth.pooling.quadrature import Axis, place_nodes
+from evisynth.pooling.quadrature import Axis, IntegrationError, place_nodes
 
 # The log density of the mean's estimate, given its SE, under some hypothesis about the mean.
 Evidence = Callable[[Floats, Floats], Floats]
@@ -128,11 +128,17 @@ class Posterior(Fit):
 def log_marginals(data: Data, priors: Priors, hypotheses: Sequence[Evidence]) -> Floats:
     """The log marginal likelihood under each hypothesis about the mean."""
     likelihood = Likelihood(data, replace(priors, mean=None).on_coefficients(data))
-    return integrate(
-        likelihood,
-        priors.tau,
-        lambda fits: np.array([evidence(fits.mean, fits.mean_se) for evidence in hypotheses]),
-    ).log_totals
+
+    def log_factors(fits: Fits) -> Floats:
+        return np.array([evidence(fits.mean, fits.mean_se) for evidence in hypotheses])
+
+    try:
+        return integrate(likelihood, priors.tau, log_factors).log_totals
+    except IntegrationError:
+        if len(hypotheses) == 1:
+            raise
+    # A hypothesis far from the data drives τ far out, and then needs nodes of its own.
+    return np.concatenate([log_marginals(data, priors, [each]) for each in hypotheses])
 
 
 def log_bf_heterogeneity(data: Data, priors: Priors) -> float:

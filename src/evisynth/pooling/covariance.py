@@ -41,6 +41,7 @@ class Covariance:
         self.se = data.se
         self.samples = None if data.sample is None else Runs(data.sample)
         self.clusters = None if data.cluster is None else Runs(data.cluster)
+        self._between = data.between_terms() if self.clusters else None
         self.rho = 0.0 if data.sample is None else data.rho
         self.own_variance = (1 - self.rho) * data.se**2
 
@@ -83,7 +84,7 @@ class Covariance:
         pairs = _pairs(totals)
         # Split into a part within clusters and a part between them, which alone depends on τc.
         within = products - ((1 / precision) @ pairs).reshape(products.shape)
-        within[..., 0, :] = within[..., :, 0] = 0
+        within[..., self._between, :] = within[..., :, self._between] = 0  # exactly
         between = ((1 / (precision * inflation)) @ pairs).reshape(len(taus), -1, width, width)
         return within + between, log_det[:, None] + np.log(inflation).sum(axis=-1)
 

@@ -29,6 +29,8 @@ class LeftOut:
 def leave_one_out(fit: Posterior | Classical, progress: Progress = silent) -> dict[int, LeftOut]:
     """By row. A row that the model cannot be fitted without has no entry."""
     rows = np.setdiff1d(np.arange(fit.data.k), fit.data.indispensable()).tolist()
+    if not rows:
+        return {}
     return _exact(fit, rows) if isinstance(fit, Posterior) else _refitted(fit, rows, progress)
 
 

@@ -56,6 +56,15 @@ class Deleted:
     residual_variance: Floats
 
 
+def _inverse(information: Floats) -> Floats:
+    """With the diagonal scaled to 1 first, since moderators come in any unit."""
+    if information.shape[-1] == 1:
+        return 1 / information
+    root = np.sqrt(np.abs(np.diagonal(information, axis1=-2, axis2=-1)))
+    scale = root[..., :, None] * root[..., None, :]
+    return np.asarray(np.linalg.inv(information / scale) / scale)
+
+
 class Likelihood:
     """`priors` maps a column of the design to its normal prior; the others are flat."""
 
@@ -78,7 +87,7 @@ class Likelihood:
         # Residuals from the common-effect fit keep the sums of squares free of cancellation.
         whitened = np.vstack([np.column_stack([design, y]) / se[:, None], extra])
         products = whitened.T @ whitened
-        self._origin = np.linalg.solve(products[:-1, :-1], products[:-1, -1])
+        self._origin = _inverse(products[:-1, :-1]) @ products[:-1, -1]
         self._columns = np.column_stack([design, y - design @ self._origin])
         extra[:, -1] -= extra[:, :-1] @ self._origin
         self._prior_products = extra.T @ extra
@@ -101,7 +110,7 @@ class Likelihood:
         products, log_det = map(np.concatenate, zip(*batches, strict=True))
         products = products.reshape(-1, *self._prior_products.shape) + self._prior_products
         information, score = products[:, :-1, :-1], products[:, :-1, -1]
-        covariance = np.linalg.inv(information)
+        covariance = _inverse(information)
         shift = (covariance @ score[..., None])[..., 0]
         q = np.maximum(products[:, -1, -1] - (shift * score).sum(axis=1), 0)
         kernel = -0.5 * (log_det.ravel() + q)
@@ -137,7 +146,8 @@ class Likelihood:
             weighted = solved.inverse[..., :-1]
             pull = weighted @ fits.covariance
             precision = solved.inverse_diagonal - (pull * weighted).sum(axis=-1)
-            variance = 1 / np.maximum(precision, 1e-15 * solved.inverse_diagonal)
+            total = self._sorted.se[rows] ** 2 + fits.heterogeneity[:, None] ** 2
+            variance = 1 / np.maximum(precision, 1e-15 / total)  # 0 for an indispensable row
             residual = (solved.inverse[..., -1] - (weighted @ shift[..., None])[..., 0]) * variance
             mean = fits.mean[:, None] - pull[..., 0] * residual
             mean_se = np.sqrt(fits.mean_se[:, None] ** 2 + pull[..., 0] ** 2 * variance)

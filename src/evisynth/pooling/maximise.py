@@ -16,6 +16,8 @@ from evisynth.core.errors import EvisynthError
 Surface = Callable[..., Floats]
 
 _H = 1e-4
+_MOST_STEPS = 500
+_PATIENCE = 25  # steps without a gain
 _STENCIL = np.array([-_H, 0, _H])
 _SCAN_STEP = {1: 0.2, 2: 0.4}
 
@@ -46,18 +48,25 @@ def _peaks(surface: Surface, unit: Floats, reach: float) -> list[Floats]:
 
 def _climb(surface: Surface, unit: Floats, u: Floats) -> tuple[float, Floats]:
     """Newton's method on central differences, all from one batched call for each step."""
-    height, step = -math.inf, np.zeros(len(u))
-    for _ in range(300):
+    height = record = -math.inf
+    step, idle = np.zeros(len(u)), 0
+    for _ in range(_MOST_STEPS):
         values = surface(*(unit[:, None] * np.sinh((u + step)[:, None] + _STENCIL)))
         centre = float(values[len(values) // 2])
-        if centre < height - 1e-13 * abs(height):
-            step = step / 2
-        else:
+        idle, record = (0, centre) if centre > record + 1e-10 else (idle + 1, record)
+        if idle > _PATIENCE:  # on a plateau, where the steps follow rounding error
+            step = 0 * step
+            break
+        if centre >= height - 1e-13 * abs(height):
             u, height, step = u + step, centre, _newton_step(values)
+        else:
+            step = step / 2
         if np.abs(step).max() < 1e-5:
-            u = np.abs(u + step)
-            return height, unit * np.sinh(u) * (u > 1e-4)
-    raise EvisynthError("The likelihood has no clear maximum. Use --method bayes.")
+            break
+    else:
+        raise EvisynthError("The likelihood has no clear maximum. Use --method bayes.")
+    u = np.abs(u + step)
+    return height, unit * np.sinh(u) * (u > 1e-4)
 
 
 def _newton_step(values: Floats) -> Floats:

@@ -22,6 +22,10 @@ _NEGLIGIBLE = {1: 1e-12, 2: 1e-8}
 _MOST_NODES = {1: 2500, 2: 300}
 
 
+class IntegrationError(EvisynthError):
+    """No affordable set of nodes resolves the densities."""
+
+
 @functools.lru_cache(maxsize=32)
 def _cosine_transform(size: int) -> Floats:
     transform = np.cos(np.pi * np.outer((np.arange(size) + 0.5) / size, np.arange(size)))
@@ -137,7 +141,7 @@ def place_nodes(
         axes = refined
         if any(axis.size > _MOST_NODES[n] or axis.high > 150 for axis in axes):
             break
-    raise EvisynthError(
+    raise IntegrationError(
         "The posterior of tau could not be integrated accurately: the estimates, SEs and priors "
         "differ in size by too many orders of magnitude. Check their units."
     )

@@ -50,7 +50,8 @@ def _option_words(name: str, value: Any) -> Iterator[str]:
     elif isinstance(value, list) and name in _COMMA_LISTS:
         yield from (flag, ",".join(map(str, value)))
     elif isinstance(value, list) and name in _PAIRS:
-        yield from (flag, *map(str, value))
+        for pair in value if value and isinstance(value[0], list) else filter(None, [value]):
+            yield from (flag, *map(str, pair))
     elif value is not None and value is not False:
         for item in value if isinstance(value, list) else [value]:
             yield from (flag, str(item))

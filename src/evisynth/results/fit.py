@@ -1,8 +1,7 @@
 """The result of `fit`."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from evisynth.core.components import VarianceComponents
@@ -12,7 +11,7 @@ from evisynth.mixed.checks import Residuals
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table, Text
 from evisynth.render.figures.trials import draw_boxes, draw_own_effects, draw_residuals
 from evisynth.render.numbers import count, counted, fixed, interval, number, p_value
-from evisynth.results.base import Analysis, Provenance
+from evisynth.results.base import Analysis
 from evisynth.results.fit_bayes import Bayes, Comparison, bayes_section
 from evisynth.results.fit_parts import (
     ByMeans,
@@ -45,18 +44,6 @@ _SINGULAR = (
     "correlated. That is common, and the estimate and its SE stand. It means that these data say "
     "little about those terms, not that the terms are absent."
 )
-
-
-@dataclass(frozen=True)
-class FitProvenance(Provenance):
-    """`--contrast` takes two words, and may be repeated."""
-
-    def command_line(self) -> str:
-        others = {name: value for name, value in self.options.items() if name != "contrast"}
-        words = [w for pair in self.options.get("contrast", ()) for w in ("--contrast", *pair)]
-        return (
-            f"{Provenance.command_line(replace(self, options=others))} {shlex.join(words)}".strip()
-        )
 
 
 @dataclass(frozen=True, kw_only=True)

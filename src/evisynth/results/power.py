@@ -103,7 +103,7 @@ def _precision(assumed: Assumptions, design: Outcome) -> dict[str, Cell]:
         cells["As narrow as prediction"] = percent(design.narrow_enough)
         cells |= {letter: percent(chance) for letter, chance in design.verdicts.items()}
     if design.simulations:
-        cells["Singular"] = percent(design.singular / design.simulations)
+        cells["Singular"] = percent(design.singular_share)
         cells["Failed"] = count(design.failed)
     return cells
 

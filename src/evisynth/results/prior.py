@@ -33,6 +33,7 @@ class Prior(Analysis):
     coefficient: str
     coding: float
     scale: str
+    contrast: str | None
     components: Sequence[Component]
     robust: float
     approximation_error: float

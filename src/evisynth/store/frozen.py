@@ -4,11 +4,9 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
-
-from evisynth.core.errors import EvisynthError
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection
 from evisynth.core.plain import fingerprint, plain
 
@@ -17,10 +15,11 @@ FORMAT_VERSION = 1
 MOST_BYTES = 100_000_000
 
 
-@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class Contents:
     """As plain data, so that the hashes hold whatever later releases add to our own types."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
 
     version: str
     frozen_on: str
@@ -60,8 +59,15 @@ class Contents:
         return json.dumps(whole, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
 
 
-def read_frozen(path: Path) -> tuple[Contents, dict[str, str]]:
-    """The contents, and the hashes that were written with them."""
+def intact_contents(path: Path) -> Contents:
+    contents, altered = read_frozen(path)
+    if altered:
+        raise EvisynthError(f"'{path}' was altered ({one_of(altered)}). Use the original.")
+    return contents
+
+
+def read_frozen(path: Path) -> tuple[Contents, list[str]]:
+    """The contents, and the names of the parts that no longer have the hash written with them."""
     if not path.is_file():
         raise EvisynthError(f"There is no file '{path}'. Give one that `freeze` wrote.")
     if path.stat().st_size > MOST_BYTES:
@@ -81,11 +87,15 @@ def read_frozen(path: Path) -> tuple[Contents, dict[str, str]]:
             f"'{path}' has format version {version}, and this release reads {FORMAT_VERSION}. "
             "Upgrade evisynth."
         )
-    hashes = _validated(dict[str, str], data.pop("hashes", None))
-    return _validated(Contents, data), hashes
+    written = _validated(dict[str, str], data.pop("hashes", None))
+    contents = _validated(Contents, data)
+    hashes = contents.hashes()
+    return contents, [name for name in written | hashes if written.get(name) != hashes.get(name)]
 
 
 def _validated[T](kind: type[T], data: Any) -> T:
+    from pydantic import TypeAdapter, ValidationError
+
     try:
         return TypeAdapter(kind).validate_python(data)
     except ValidationError as failure:

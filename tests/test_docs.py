@@ -1,0 +1,94 @@
+"""The manual's commands run, and it covers every command and function."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import evisynth
+from support import TABLE_A
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def read(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", read(name), flags=re.DOTALL | re.MULTILINE)
+
+
+def run_lines(cli, script):
+    printed = ""
+    for line in re.sub(r"\s+#.*", "", script).splitlines():
+        command, _, file = line.removeprefix("evisynth ").partition(" > ")
+        output = cli(command).stdout
+        if file:
+            Path(file).write_text(output, encoding="utf-8")
+        printed += output
+    return " ".join(printed.split())
+
+
+def test_the_tutorial_runs_and_prints_what_it_says(cli):
+    printed = run_lines(cli, "".join(blocks("docs/tutorial.md", "sh")))
+    for pattern in (r"-\d+\.\d ms \[.*?\]", r"a new study needs \d+ subjects"):
+        assert re.search(pattern, read("docs/tutorial.md"))[0] in printed
+    assert "German study added" in printed
+    assert cli.json("diff prereg.json")["changes"] == []
+
+
+def test_the_readme_commands_run(cli):
+    TABLE_A.to_csv("studies.csv", index=False)
+    run_lines(cli, blocks("README.md", "sh")[1])
+    assert Path("attraction.html").is_file()
+
+
+def test_the_python_page_runs_and_names_everything_public():
+    namespace = {}
+    exec(blocks("docs/python.md", "python")[0], namespace)
+    assert namespace["pooled"].k == 5
+    page = read("docs/python.md")
+    assert [name for name in evisynth.__all__ if not re.search(rf"[`.]{name}\b", page)] == []
+
+
+def test_the_command_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs/write_commands.py"))["page"]()
+    assert read("docs/commands.md") == page, "run docs/write_commands.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("me", "plain,meta"),
+        ("meta att", "plain,attraction"),
+        ("meta x", "file,x"),
+        ("plan --tar", "plain,--target"),
+    ],
+)
+def test_shell_completion(cli, typed, offered):
+    cli("effect add attraction --scale ms")
+    shell = {
+        "_EVISYNTH_COMPLETE": "bash_complete",
+        "COMP_WORDS": f"evisynth {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
+    done = subprocess.run(
+        [sys.executable, "-m", "evisynth"],
+        env=os.environ | shell,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout.split() == [offered]
