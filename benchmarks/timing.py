@@ -72,7 +72,7 @@ def run_r(script: str, *arguments: object) -> list[float]:
     return [float(word) for word in printed.split()]
 
 
-def _duration(seconds: float | None) -> str:
+def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
     unit, size = next(
@@ -91,10 +91,10 @@ def markdown_row(row: Row) -> str:
     ratio = row.peer_seconds / row.seconds if row.peer_seconds else None
     cells = [
         row.task,
-        _duration(row.seconds),
-        f"{row.megabytes:.0f}" if row.megabytes else "",
+        duration(row.seconds),
+        "" if row.megabytes is None else f"{row.megabytes:.0f}" if row.megabytes >= 1 else "<1",
         row.peer,
-        _duration(row.peer_seconds),
+        duration(row.peer_seconds),
         "" if ratio is None else f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×",
         row.target,
         {True: "yes", False: "**no**", None: ""}[row.met],

@@ -25,7 +25,7 @@ For completion of commands, options and stored effects, add a line to your shell
 
 
 def _sections(command: click.Command, name: str, parent: click.Context | None) -> Iterator[str]:
-    context = click.Context(command, parent, name, terminal_width=100)
+    context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in sorted(getattr(command, "commands", {}).items()):
         yield from _sections(child, child_name, context)

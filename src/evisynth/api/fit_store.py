@@ -195,7 +195,7 @@ def _same_data(row: Estimate, own: Estimate) -> bool:
 def ordered_as_stated(
     model: Model, contrasts: list[Contrast], stated: str | None
 ) -> tuple[Model, list[Contrast]]:
-    """Takes the contrast from a stored effect's or a prior's text, where the user has not typed it."""
+    """Takes the contrast from an effect's or a prior's text, unless the user has typed it."""
     if (implied := implied_contrast(stated, model.design)) is None:
         return model, contrasts
     contrasts = [implied, *contrasts]

@@ -32,12 +32,15 @@ class Provenance:
     seed: int | None = None
     version: str = VERSION
 
-    def command_line(self) -> str:
-        """Pages get shared, so an absolute path, which may name its user, loses its folders."""
+    def words(self) -> list[str]:
         words = ["evisynth", self.command, *([self.source] if self.source else [])]
         for name, value in plain(self.options).items():
             words += _option_words(name, value)
-        return shlex.join(Path(word).name if Path(word).is_absolute() else word for word in words)
+        return words
+
+    def command_line(self) -> str:
+        """Pages get shared, so an absolute path, which may name its user, loses its folders."""
+        return shlex.join(Path(w).name if Path(w).is_absolute() else w for w in self.words())
 
 
 def _option_words(name: str, value: Any) -> Iterator[str]:

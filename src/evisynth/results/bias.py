@@ -52,9 +52,12 @@ class Bias(Analysis):
             f"{counted(self.k, 'study', 'studies')}; the literature is taken to favour "
             f"{self.direction} effects."
         )
-        reasons = [f" {method} is left out: {reason}." for method, reason in self.skipped.items()]
+        reasons = [
+            Text(f"{method} is left out: {reason}.") for method, reason in self.skipped.items()
+        ]
         blocks: list[Block] = [
-            Text(lead + "".join(reasons)),
+            Text(lead),
+            *reasons,
             Table(
                 "The mean, as each method would adjust it",
                 ["Method", *units.headers(), "Detail"],
