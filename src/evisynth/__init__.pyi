@@ -3,15 +3,14 @@ from .api.bias import bias as bias
 from .api.changes import history as history
 from .api.changes import undo as undo
 from .api.demo import demo as demo
+from .api.diffing import diff as diff
 from .api.editing import edit as edit
 from .api.editing import exclude as exclude
 from .api.editing import include as include
 from .api.editing import remove as remove
 from .api.exporting import export as export
 from .api.fit import fit as fit
-from .api.freezing import diff as diff
 from .api.freezing import freeze as freeze
-from .api.freezing import verify as verify
 from .api.importing import import_table as import_table
 from .api.importing import store_collection as store_collection
 from .api.influence import influence as influence
@@ -31,6 +30,7 @@ from .api.rope import rope as rope
 from .api.sensitivity import sensitivity as sensitivity
 from .api.simulate import simulate as simulate
 from .api.study import CannotPlanError as CannotPlanError
+from .api.verifying import verify as verify
 from .api.viewing import check as check
 from .api.viewing import listing as listing
 from .api.viewing import show as show

@@ -58,7 +58,7 @@ def test_directional_hypotheses_and_heterogeneity():
     assert result.directional[2].log_bf10 == pytest.approx(math.log(sides[0] / sides[1]), abs=1e-6)
     none = integrate.quad(lambda mean: stats.norm.pdf(Y, mean, SE).prod(), -100, 100, epsabs=0)[0]
     some = marginal(lambda _: 1, -400, 400)
-    assert result.heterogeneity.log_bf10 == pytest.approx(math.log(some / none), abs=1e-6)
+    assert result.heterogeneity[0].log_bf10 == pytest.approx(math.log(some / none), abs=1e-6)
 
 
 def test_a_vague_model_pays_for_its_vagueness():

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -71,3 +73,29 @@ def test_stored_samples_give_their_central_range(cli):
 def test_there_is_no_default_range():
     with pytest.raises(evisynth.EvisynthError, match="--range"):
         evisynth.rope(frame([1], [1]))
+
+
+def test_the_headline_gives_the_verdict_without_the_tuning_studies():
+    collection = evisynth.bundled_collections()["agreement-attraction"]
+    tuned = (
+        "Dillon 2013 E1",
+        "Lago 2015 E1",
+        "Lago 2015 E2",
+        "Wagers 2009 E2",
+        "Wagers 2009 E4",
+        "Wagers 2009 E5",
+    )
+    result = evisynth.rope(
+        replace(collection, predictions=(replace(collection.predictions[0], tuned_on=tuned),))
+    )
+    assert result.mean.verdict == "E"
+    assert "on the others alone, the verdict is C" in result.headline
+
+
+def test_a_tuning_studys_sample_stays_marked_when_where_leaves_the_study_out():
+    collection = evisynth.bundled_collections()["agreement-attraction"]
+    prediction = replace(collection.predictions[0], tuned_on=("Wagers 2009 E3 plural verb",))
+    result = evisynth.rope(
+        replace(collection, predictions=(prediction,)), where="study!=Wagers 2009 E3 plural verb"
+    )
+    assert [s.study for s in result.studies if s.tuned_on] == ["Wagers 2009 E3 singular verb"]

@@ -151,14 +151,25 @@ def test_entering_a_study_twice_does_not_halve_its_variance():
     assert evisynth.meta(twice, method="common", independent=True).k == 2
 
 
-def test_with_moderators_shared_samples_stay_separate_and_correlated():
-    table = TABLE_A.assign(sample=list("aabcd"), dose=[1, 2, 3, 5, 4])
-    shared, apart = (evisynth.meta(table, moderator="dose", rho=rho) for rho in (0.5, 0))
-    assert shared.k == 5
-    assert shared.mean.sd > apart.mean.sd
-    assert apart.mean.sd == pytest.approx(
-        evisynth.meta(table, moderator="dose", independent=True).mean.sd
+@pytest.mark.parametrize("options", [{}, {"moderator": "dose"}, {"at": "dose=2", "method": "reml"}])
+def test_copies_of_a_study_add_nothing_when_their_errors_are_the_same(options):
+    once = TABLE_A.assign(dose=[1, 2, 3, 5, 4])
+    first, second = (evisynth.meta(t, rho=0.99, **options) for t in (once, pd.concat([once] * 4)))
+    assert [second.mean.sd, second.tau.estimate] == pytest.approx(
+        [first.mean.sd, first.tau.estimate], rel=0.01
     )
+
+
+def test_a_moderator_that_varies_within_samples_keeps_the_means_coverage():
+    rng, runs, covered = np.random.default_rng(1), 200, 0
+    sample = np.repeat(np.arange(10), 4)
+    for _ in range(runs):
+        errors = (rng.normal(size=10)[sample] + rng.normal(size=40)) * 0.5**0.5
+        table = frame(rng.normal(0, 2, 10)[sample] + errors, [1] * 40, x=[0, 1] * 20)
+        pooled = pool(table.assign(sample=[f"s{n}" for n in sample]), {"moderator": "x"})
+        covered += pooled.mean.lower < 0 < pooled.mean.upper
+    assert pooled.model.data.k == 40
+    assert covered / runs >= 0.95 - 2.5 * (0.95 * 0.05 / runs) ** 0.5
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,5 +1,6 @@
 """`meta` as users meet it: field cases, published numbers, coverage and refusals."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -203,6 +204,10 @@ def test_ms_results_use_the_geometric_mean_baseline():
         ("--cluster lab", "cannot be told apart"),
         ("--moderator nothing", "'group'"),
         ("--at group=erp", "'et', 'spr'"),
+        ("--at se=1e300", "nowhere near"),
+        ("--mean-prior normal(1e300,1)", "finite"),
+        ("--mean-prior normal(1e40,1e-40)", "Check their units"),
+        ("--baseline 1e308", "--baseline"),
         ("--baseline -3", "--baseline"),
         ("--method reml --where estimate=5", "--method bayes"),
         ("--save-posterior a.csv", ".nc"),
@@ -236,3 +241,35 @@ def test_start_up_loads_only_what_it_needs(arguments, absent):
     code += "; print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not absent & set(done.stdout.split())
+
+
+def test_at_and_subgroups_use_the_baseline_of_their_own_studies():
+    table = GROUPED.assign(estimate=GROUPED.estimate / 400, se=GROUPED.se / 400)
+    table["baseline"] = table.group.map({"spr": 350, "et": 640})
+    assert evisynth.meta(table, scale="log-ms", at="group=et").in_ms.baseline == pytest.approx(640)
+    result = evisynth.meta(table, scale="log-ms", subgroup="group")
+    assert [group.baseline for group in result.subgroups] == pytest.approx([640, 350])
+    assert "at a baseline of 350 ms" in result.text()
+
+
+def test_output_replaces_only_its_own_kind(cli):
+    for name, option in (
+        ("mine.csv", "--table"),
+        ("mine.pdf", "--plot"),
+        ("mine.svg", "--plot"),
+        ("mine.png", "--plot"),
+    ):
+        Path(name).write_text("my work")
+        assert "exists" in cli.refusal(f"meta a.csv {option} {name}")
+        assert Path(name).read_text() == "my work"
+        Path(name).unlink()
+        cli(f"meta a.csv {option} {name}")
+        cli(f"meta a.csv {option} {name}")
+
+
+def test_output_is_utf_8_whatever_the_locale():
+    command = [sys.executable, "-m", "evisynth", "meta", "a.csv"]
+    legacy = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert (
+        "●" in subprocess.run(command, env=legacy, capture_output=True, check=True).stdout.decode()
+    )

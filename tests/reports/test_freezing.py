@@ -1,6 +1,7 @@
 """`freeze`, `verify` and `diff`."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -104,9 +105,9 @@ def test_other_files_are_refused(cli, text, named):
 
 def test_a_frozen_file_is_not_overwritten(cli, frozen):
     assert "--overwrite" in cli.refusal("freeze agreement-attraction --output", FILE)
-    assert "a store" in cli.refusal(
-        "freeze english-relative-clauses --output evidence.db --overwrite"
-    )
+    Path("evidence.db").rename("store.json")
+    line = "freeze english-relative-clauses --db store.json --output store.json --overwrite"
+    assert "a store" in cli.refusal(line)
 
 
 def test_diff_names_the_changes_and_their_consequences(cli, frozen):
@@ -137,7 +138,7 @@ def test_field_case_8_a_corrected_conversion(cli):
     assert cli.json("verify", FILE)["ok"]
     (change,) = cli.json("diff", FILE)["changes"]
     assert change["study"] == "A"
-    assert "se 13.8243 → 12.9689" in change["detail"]
+    assert re.search(r"se 13\.8243\d* → 12\.96887", change["detail"])
 
 
 def test_a_file_of_format_1_still_verifies():
@@ -155,3 +156,40 @@ def test_borrowed_variance_components_are_frozen_too(cli, demo_store):
     Path("evidence.db").unlink()
     assert cli.json("verify", FILE)["ok"]
     assert cli.json("diff", FILE, "a.csv", "--scale", "ms")["changes"] == []
+
+
+def test_a_file_rewritten_by_javascript_still_verifies(cli, frozen):
+    def as_javascript(digits):
+        return int(number) if (number := float(digits)).is_integer() else number
+
+    rewrite(json.loads(FILE.read_text(encoding="utf-8"), parse_float=as_javascript))
+    assert cli.json("verify", FILE)["ok"]
+
+
+def test_a_frozen_file_is_a_source_with_its_options(cli, frozen):
+    Path("evidence.db").unlink()
+    plan = frozen["results"]["plan"]
+    assert cli.json("plan", FILE)["subjects"] == plan["subjects"]
+    assert cli.json("power", FILE)["designs"][0]["power"] == plan["design"]["power"]
+    assert cli.json("prior", FILE)["components"] == frozen["results"]["prior"]["components"]
+    assert cli.json("prior --coding 0.5", FILE)["coding"] == 0.5
+    assert cli.json("simulate --output t.csv", FILE)["rows"] == plan["subjects"] * 32
+
+
+def test_diff_names_a_new_study_that_where_cannot_place(cli, demo_store):
+    cli("freeze agreement-attraction --where language=English --output", FILE)
+    cli("add agreement-attraction --study New --estimate 0.02 --se 0.01")
+    cli("add agreement-attraction --study B --estimate 0 --se 0.01 --moderator language=Dutch")
+    assert [(c["study"], c["change"]) for c in cli.json("diff", FILE)["changes"]] == [
+        ("New", "left out")
+    ]
+
+
+def test_diff_follows_the_effect_that_lent_its_variance_components(cli, demo_store):
+    options = "chinese-relative-clauses --like agreement-attraction --items 48"
+    cli(f"freeze {options} --output", FILE)
+    cli("edit agreement-attraction --study 'Dillon 2013 E1' --sd subject_slope=0.5")
+    result = cli.json("diff", FILE)
+    assert result["changes"][0]["study"] == "Dillon 2013 E1 (in agreement-attraction)"
+    assert result["today"]["plan"]["subjects"] == cli.json(f"plan {options}")["subjects"]
+    assert result["today"]["plan"]["subjects"] > result["frozen"]["plan"]["subjects"]

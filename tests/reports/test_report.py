@@ -251,4 +251,24 @@ def test_each_sensitivity_row_is_the_analysis_that_it_names(demo_store):
         assert rows[row].subjects == evisynth.plan(name, target="assurance=0.7", **options).subjects
     most = max(evisynth.influence(name).studies, key=lambda study: abs(study.shift))
     assert rows[f"Without {most.study}"].mean.upper == pytest.approx(most.mean.upper)
-    assert rows["Bias-adjusted (selection model)"].mean == evisynth.bias(name).selection.mean
+    found = evisynth.bias(name)
+    main, adjusted = rows["Main analysis"], rows["Bias-adjusted (selection for negative)"]
+    shift = found.selection.mean.estimate - found.unadjusted.estimate
+    assert adjusted.mean.estimate == pytest.approx(main.mean.estimate + shift)
+    assert adjusted.new_study.sd > main.new_study.sd
+    untuned = evisynth.rope(name).mean_without_tuned.summary
+    assert rows["Without the model's tuning studies"].mean == untuned
+
+
+def test_a_mean_of_doubtful_sign_is_adjusted_for_both_directions():
+    rng = np.random.default_rng(3)
+    table = frame(rng.normal(0, 2, 60), rng.uniform(0.5, 1.5, 60))
+    names = [row.name for row in evisynth.sensitivity(table, no_sampling=True).rows]
+    assert sum("selection for" in name for name in names) == 2
+
+
+def test_a_report_on_two_studies_by_reml(demo_store):
+    evisynth.report(
+        "chinese-relative-clauses", method="reml", conditions=4, items=48, output="r.html"
+    )
+    assert re.search(r'id="planner-subjects" type="range" min="0" max="[1-9]', read("r.html"))

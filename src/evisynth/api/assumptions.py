@@ -17,6 +17,7 @@ from evisynth.api.study import (
     Variability,
     make_study,
     number_within,
+    parts_of,
     whole_within,
 )
 from evisynth.core.components import VarianceComponents, parse_components
@@ -24,11 +25,12 @@ from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.plain import fingerprint
-from evisynth.core.scale import LOG_MS, scale_name, to_log_ms
+from evisynth.core.scale import LOG_MS, MS, scale_name, to_log_ms
+from evisynth.core.selection import parse_conditions
 from evisynth.evidence.hypotheses import MILD_SD, Hypothesis, named_priors, parse_hypothesis
 from evisynth.planning.batches import Engine
 from evisynth.planning.outcome import Expectation
-from evisynth.planning.study import MIXED, Study
+from evisynth.planning.study import MIXED, TWO_GROUP, Study
 from evisynth.planning.variances import implied_trials, pooled_components
 from evisynth.render.numbers import counted
 from evisynth.results.assumptions import Assumptions
@@ -36,6 +38,11 @@ from evisynth.results.base import Provenance, Result
 
 MOST_SIMULATIONS = 2_000_000
 _LARGEST_LOG_EFFECT = 3.0  # a twentyfold difference in reading time
+_LOG_ANALYSIS = (
+    "The borrowed SDs are those of log reading times, so this holds if you analyse log(rt). Raw "
+    "times are much noisier. To work in log-ms throughout, import with --scale log-ms --unit ms "
+    "--baseline B."
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class Setting:
     engine: Engine
     origin: str  # of the effect
     optimistic: bool
-    range_notes: tuple[str, ...]
+    own_notes: tuple[str, ...]
 
     @property
     def rows(self) -> Sequence[Estimate]:
@@ -105,10 +112,24 @@ class Setting:
             notes.append(
                 "The formula takes the variances as known, so it is optimistic, above all with "
                 "few items. Leave out --engine for a figure to report."
+                + " Only Bayes factors use --simulations here."
+                * bool(self.engine.simulations)
+            )
+        if self.study.design == TWO_GROUP and "design" not in self.options:
+            notes.append(
+                "The plan is for two independent groups. If everyone sees both conditions, give "
+                "--design paired and --sd, which usually takes far fewer subjects."
+            )
+        size = sum(weight for weight in self.study.layout.weights if weight > 0)
+        if abs(size - 1) > 0.01 and self.options.get("contrast") != "interaction":
+            notes.append(
+                f"The positive weights of --contrast sum to {size:g}, so the effect is taken to be "
+                f"{size:g} times the difference between the two sides' means. If it is that "
+                f"difference itself, divide the weights by {size:g}."
             )
         if self.study.t2:
             notes.append("The rule |t| > 2 is too liberal with few items: see its Type I error.")
-        return [*notes, *self.range_notes, *self._trial_notes()]
+        return [*notes, *self.own_notes, *self._trial_notes()]
 
     def _trial_notes(self) -> list[str]:
         fewer = [
@@ -131,6 +152,8 @@ class Setting:
         options = {
             k: _recorded(v) for k, v in self.options.items() if k not in ("jobs", "scheduler")
         }
+        for name in options.keys() & {"contrast", "lists"}:  # as they are typed
+            options[name] = ",".join(map(str, parts_of(options[name])))
         options = given(**own) | options
         if self.pooled:
             record = self.pooled.provenance(command, options, seed=self.engine.seed)
@@ -187,6 +210,8 @@ def _given_effect(
 ) -> Distribution:
     if "of" in options:
         raise EvisynthError("--effect replaces the pooled effect that --of chooses. Leave one out.")
+    if isinstance(options["effect"], Distribution):
+        return options["effect"]
     effect = Distribution.parse(options["effect"], "--effect")
     if not abs(effect.mean) < 1e50 or not effect.sd < 1e50:
         raise EvisynthError("--effect is beyond 1e50. Give it in a larger unit.")
@@ -199,7 +224,9 @@ def _given_effect(
     return effect
 
 
-def _without_source(options: PlanningOptions) -> tuple[str | None, float | None]:
+def _without_source(
+    options: PlanningOptions, lender: Collection | None
+) -> tuple[str | None, float | None]:
     if "effect" not in options:
         raise EvisynthError(
             "Name a stored effect or a table file, or give the effect itself, like --effect 0.12 "
@@ -208,7 +235,8 @@ def _without_source(options: PlanningOptions) -> tuple[str | None, float | None]
     if unused := only(options, ModelOptions).keys() - {"scale", "baseline", "db"}:
         flag = "--" + min(unused).replace("_", "-")
         raise EvisynthError(f"{flag} applies to a stored effect or a table. Name one, or omit it.")
-    scale = scale_name(options["scale"]) if "scale" in options else None
+    lent = lender.effect.scale if lender else None
+    scale = scale_name(options["scale"]) if "scale" in options else lent
     if "baseline" not in options:
         return scale, None
     return scale or LOG_MS, number_within(options["baseline"], "--baseline", 1e-3, 1e7)
@@ -218,7 +246,11 @@ def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
     options: Any = given(**asked)
     engine = _engine(options)
     pooled = None if source is None else pool(source, options)
-    scale, baseline = (pooled.scale, pooled.baseline) if pooled else _without_source(options)
+    lender = find_lender(options, pooled)
+    scale, baseline = (
+        (pooled.scale, pooled.baseline) if pooled else _without_source(options, lender)
+    )
+    reading_time = baseline
     baseline = baseline if scale == LOG_MS else None
     rows = pooled.collection.included if pooled else ()
     if pooled is None or "effect" in options:
@@ -229,6 +261,8 @@ def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
         effect, optimistic = pooled.distribution(of), len(rows) == 1
         studies = counted(len(rows), "estimate")
         origin = f"{'the mean' if of == 'mean' else 'as expected in a new study'}, from {studies}"
+        chosen = (*parse_conditions(pooled.options.get("where", ())),)
+        origin += f" with {' and '.join(map(str, chosen))}" * bool(chosen)
     predictions = pooled.collection.predictions if pooled else ()
     notes: tuple[str, ...] = ()
     try:
@@ -241,8 +275,10 @@ def gather(source: Source | Pooled | None, asked: Mapping[str, Any]) -> Setting:
         predicted, notes = None, (f"The stored prediction is left out. {refusal}",)
     limits = (predicted.lower, predicted.upper) if predicted else None
     expected = Expectation(effect, limits, baseline)
-    if lender := find_lender(options, pooled):
-        lent, whence = lent_studies(lender, scale)
+    if lender:
+        lent, whence = lent_studies(lender, scale, reading_time)
+        if (lender.effect.scale, scale) == (LOG_MS, MS):
+            notes += (_LOG_ANALYSIS,)
         rest: Any = given(**options | {"like": None})
         study, variability = make_study(rest, lent, scale, whence)
     else:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -105,12 +106,7 @@ def bf(
                 str(sides[0]), str(sides[1]), negative - positive, "negative against positive"
             ),
         ),
-        heterogeneity=Comparison(
-            f"tau ~ {pooled.model.priors.tau}",
-            "tau = 0",
-            log_bf_heterogeneity(pooled.model.data, pooled.model.priors),
-            "heterogeneity",
-        ),
+        heterogeneity=tuple(_heterogeneity(pooled, factor) for factor in (1, 0.25, 4)),
         models=_rival_models(pooled, predictions, nulls[0], notes),
         notes=tuple(notes),
         provenance=pooled.provenance(
@@ -119,6 +115,12 @@ def bf(
             | only(options, PredictionOptions),
         ),
     )
+
+
+def _heterogeneity(pooled: Pooled, widening: float) -> Comparison:
+    priors = replace(pooled.model.priors, tau=pooled.model.priors.tau.times(widening))
+    log_bf = log_bf_heterogeneity(pooled.model.data, priors)
+    return Comparison(f"tau ~ {priors.tau}", "tau = 0", log_bf, "heterogeneity")
 
 
 def _evidence(pooled: Pooled, groups: Sequence[Sequence[Hypothesis]]) -> list[list[float]]:

@@ -11,7 +11,8 @@ from evisynth.api.pooling import Pooled, pool
 from evisynth.api.sources import Source
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.selection import as_number, find_name, same_value
-from evisynth.pooling.classical import obstacle, two_sided_p
+from evisynth.core.student import two_sided_p
+from evisynth.pooling.classical import obstacle
 from evisynth.pooling.influence import leave_one_out
 from evisynth.render.progress import progress_bar
 from evisynth.results.influence import Influence, Step, StudyInfluence

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.model import Model
 from evisynth.api.options import DEFAULT_SEED, ModelOptions, check_names, choice
 from evisynth.api.pooling import Pooled, pool
@@ -29,6 +30,7 @@ _DRAWS = 4000
 _MOST_SAVED_STUDIES = 2000
 
 
+@frozen_defaults(ModelOptions)
 def meta(
     source: Source | Pooled,
     *,
@@ -125,6 +127,8 @@ def _notes(pooled: Pooled, classical: Classical | None) -> Iterator[str]:
         yield f"The mean and new study are at the studies' average {rest}; --at chooses a value."
     if pooled.scale == LOG_MS and pooled.baseline is None:
         yield "No study has a baseline reading time. Give --baseline to see the results in ms."
+    if pooled.scale != LOG_MS and "baseline" in pooled.options:
+        yield f"--baseline converts log-ms to ms, so it does nothing here, in {pooled.scale}."
     if np.isinf(pooled.new_study.sd):
         yield "The half-Cauchy prior leaves some posterior SDs infinite here; the intervals hold."
     if classical and classical.method == model.method and classical.has_rival_maximum:
@@ -210,7 +214,9 @@ def _subgroups(pooled: Pooled, name: str) -> Iterator[results.Group]:
         rows = [row for row, inside in zip(estimates, indicator, strict=True) if inside]
         try:
             part = pooled.restricted(rows)
-            yield results.Group(column, level, part.model.data.k, part.mean, part.fit.tau())
+            yield results.Group(
+                column, level, part.model.data.k, part.mean, part.fit.tau(), part.units.baseline
+            )
         except EvisynthError as refusal:
             raise EvisynthError(f"--subgroup {column}={level}: {refusal}") from None
 

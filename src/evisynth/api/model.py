@@ -8,7 +8,7 @@ import numpy as np
 from evisynth.api.options import ModelOptions, choice, listed
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Estimate
-from evisynth.core.selection import find_name, parse_conditions
+from evisynth.core.selection import find_name, folded, parse_conditions
 from evisynth.pooling import sampled
 from evisynth.pooling import units as pooling_units
 from evisynth.pooling.bayes import Posterior
@@ -100,12 +100,23 @@ def build_model(collection: Collection, options: ModelOptions) -> Model:
     shared = [rows for rows in samples if len(rows) > 1]
     rho = rho if shared else None
     sample_codes = None
-    if rho is not None and not (moderators or cluster):
+    if rho is not None and not cluster and _alike_within(shared, moderators):
         units = pooling_units.combined(samples, rho)
     else:
         units = pooling_units.separate(estimates)
         if rho is not None:
             sample_codes = pooling_units.codes(row.sample_key for row in estimates)
+    cluster_codes = (
+        pooling_units.cluster_codes(estimates, cluster, sample_codes) if cluster else None
+    )
+    if cluster is None and sample_codes is not None and len(samples) > 1 and method != "common":
+        # The same participants' true effects are alike too, so the sample becomes a level.
+        cluster, cluster_codes = "sample", sample_codes
+        if method not in ("bayes", "reml", "ml"):
+            raise EvisynthError(
+                f"--method {method} cannot allow for moderators that vary within a shared sample. "
+                "Use bayes, reml or ml, or add --independent."
+            )
     design = build_design([unit.members[0] for unit in units], moderators, at)
     data = Data(
         np.array([unit.estimate for unit in units]),
@@ -113,7 +124,7 @@ def build_model(collection: Collection, options: ModelOptions) -> Model:
         design.matrix,
         sample_codes,
         rho or 0.0,
-        pooling_units.cluster_codes(estimates, cluster, sample_codes) if cluster else None,
+        cluster_codes,
     )
     if moderators and data.residual_df < 1:
         raise EvisynthError(
@@ -147,6 +158,15 @@ def build_model(collection: Collection, options: ModelOptions) -> Model:
         rho,
         few_studies,
         tuple(notes),
+    )
+
+
+def _alike_within(samples: Sequence[Sequence[Estimate]], moderators: Sequence[str]) -> bool:
+    """Whether combining each sample's estimates loses nothing that the moderators need."""
+    return all(
+        len({folded(row.column(name)) for row in rows}) == 1
+        for rows in samples
+        for name in moderators
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from evisynth.api.assumptions import Setting, gather
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names, given, only
 from evisynth.api.pooling import Pooled
 from evisynth.api.power import analyse, item_sizes, outcome_notes, planned_comparison
@@ -32,6 +33,16 @@ Size = tuple[int, int]  # subjects and items
 Held = tuple[int | None, int | None]  # the same, with None for what is searched
 
 
+@frozen_defaults(
+    PlanningOptions,
+    "target",
+    "chance",
+    "subjects",
+    "items",
+    "subject_cost",
+    "item_cost",
+    "trial_cost",
+)
 def plan(
     source: Source | Pooled | None = None,
     *,
@@ -108,7 +119,8 @@ def _search(
     if size is None and study.design == MIXED:
         fewest = planner.balanced.solve(*((None, MOST) if held[0] else (MOST, None)))
     # Further designs put the answer in context, where they cost next to nothing.
-    quick = is_quick(study) and study.balanced(held[0] or 0, held[1] or 0)
+    small = is_quick(study) or study.layout.conditions <= (4 if study.correlated else 6)
+    quick = small and study.balanced(held[0] or 0, held[1] or 0)
     quick = planner.target.name != "bf" and (quick or planner.engine.formula)
     curve = [
         design if design and each == size else analyse(setting, study, each, None, progress)

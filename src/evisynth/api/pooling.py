@@ -1,7 +1,6 @@
 """From a source and the model options to a pooled effect, where every analysis starts."""
 
 import functools
-import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.plain import fingerprint
 from evisynth.core.scale import LOG_MS
+from evisynth.core.selection import same_value
 from evisynth.core.summary import Summary
 from evisynth.pooling.bayes import Posterior
 from evisynth.pooling.classical import Classical
@@ -55,7 +55,17 @@ class Pooled:
 
     @functools.cached_property
     def baseline(self) -> float | None:
-        known = [row.baseline for row in self.collection.included if row.baseline]
+        """Of the studies that are like --at, where any of those has one; else of all."""
+        rows = [row for row in self.collection.included if row.baseline]
+        at = self.model.at.items()
+        alike = [
+            row
+            for row in rows
+            if all(
+                same_value(row.column(c), v) for c, v in at if c in self.model.design.categorical
+            )
+        ]
+        known = [row.baseline for row in alike or rows if row.baseline]
         return self.options.get("baseline", statistics.geometric_mean(known) if known else None)
 
     @property
@@ -87,12 +97,9 @@ class Pooled:
         return replace(self, options=options, model=build_model(self.collection, options))
 
     def restricted(self, estimates: list[Estimate]) -> "Pooled":
-        """Some of the evidence under the same options and baseline."""
+        """Some of the evidence under the same options."""
         collection = replace(self.collection, estimates=tuple(estimates))
-        options: Any = given(**{**self.options, "baseline": self.baseline})
-        return replace(
-            self, collection=collection, options=options, model=build_model(collection, options)
-        )
+        return replace(self, collection=collection, model=build_model(collection, self.options))
 
     @functools.cached_property
     def _input_hash(self) -> str:
@@ -113,8 +120,8 @@ def pool(source: "Source | Pooled", options: ModelOptions) -> Pooled:
         return source
     asked = given(**options)
     options = only(asked, ModelOptions)
-    if not 0 < options.get("baseline", 1) < math.inf:
-        raise EvisynthError("--baseline is a reading time in ms, so it must be above 0.")
+    if not 1 <= options.get("baseline", 1) <= 1e6:
+        raise EvisynthError("--baseline is a reading time in ms, from 1 to 1,000,000.")
     loaded = load(source, only(options, SourceOptions))
     model = build_model(loaded.collection, options)
     return Pooled(

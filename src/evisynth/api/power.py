@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from evisynth.api.assumptions import Setting, gather
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names
 from evisynth.api.pooling import Pooled
 from evisynth.api.sources import Source
@@ -32,6 +33,7 @@ MOST_DESIGNS = 1000
 _FEW_SIMULATIONS = 100
 
 
+@frozen_defaults(PlanningOptions, "subjects", "items", sized=True)
 def power(
     source: Source | Pooled | None = None,
     *,

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import ModelOptions, check_names, choice
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.sources import Source
@@ -20,6 +21,7 @@ from evisynth.results.prior import Prior
 _DEFAULTS = {"coding": 0.5, "coefficient": "condition", "robust": DEFAULT_ROBUST, "of": "new-study"}
 
 
+@frozen_defaults(ModelOptions, *_DEFAULTS, "components")
 def prior(
     source: Source | Pooled,
     *,

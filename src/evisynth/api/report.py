@@ -19,6 +19,7 @@ from evisynth.api.chain import (
     prediction_options,
     run_chain,
 )
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.power import power
@@ -41,6 +42,7 @@ from evisynth.store.reading import reading
 _PLANNER_STEPS = 10
 
 
+@frozen_defaults(ChainOptions)
 def report(
     source: Source | None = None,
     *,
@@ -66,7 +68,10 @@ def report(
             pooled = pool(source, options)
             path = Path(output or f"{_slug(pooled.collection.effect.name)}.html")
             page = _write_page(pooled, path, folder, sampling, options, None, advance)
-            written = Report(path=str(path), pages=(page,), notes=pooled.notes)
+            reason = page.chain.why_no_plan if page.chain else None
+            written = Report(
+                path=str(path), pages=(page,), notes=(*pooled.notes, *filter(None, [reason]))
+            )
     if open:
         webbrowser.open(Path(written.path).resolve().as_uri())
     return written
@@ -136,7 +141,7 @@ def _write_page(
     predictions = pooled.collection.predictions
     # The further analyses rest on the normal model's algebra, so under --family they are for that.
     normal = pooled.varied(family=None) if pooled.is_sampled else pooled
-    planning: Any = beyond_model({**options, "effect": None}, TargetOptions)
+    planning: Any = beyond_model(options, TargetOptions)
     page = EffectPage(
         collection=pooled.collection,
         chain=chain,
@@ -159,7 +164,7 @@ def _write_page(
 
 def _planner(pooled: Pooled, chain: Chain, options: Mapping[str, Any]) -> Power | None:
     """A grid around the plan, at sizes that fill the lists evenly as the plan's own do."""
-    if chain.plan is None or not chain.plan.designs:
+    if chain.plan is None or len(chain.plan.designs) < 2:
         return None
     known = [design.subjects for design in chain.plan.designs]
     if chain.plan.searched == "items":

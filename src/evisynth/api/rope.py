@@ -5,6 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import PredictionOptions, check_names, only
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.ranges import PredictedRange, on_scale, predicted_range
@@ -17,6 +18,7 @@ from evisynth.evidence.rope import DEFAULT_RATIO, probability_inside, verdicts
 from evisynth.results.rope import Judgement, Rope, StudyJudgement
 
 
+@frozen_defaults(PredictionOptions)
 def rope(
     source: Source | Pooled, *, ratio: float = DEFAULT_RATIO, **options: Unpack[PredictionOptions]
 ) -> Rope:
@@ -75,9 +77,8 @@ def judge(
 
 def tuning_studies(pooled: Pooled, predictions: list[Prediction]) -> list[Estimate]:
     """The estimates that a model was tuned on, and any others from the same participants."""
-    labels = {label for prediction in predictions for label in prediction.tuned_on}
-    samples = {row.sample_key for row in pooled.collection.estimates if row.study in labels}
-    return [row for row in pooled.collection.included if labels and row.sample_key in samples]
+    labels = (label for prediction in predictions for label in prediction.tuned_on)
+    return [row for row in pooled.collection.with_samples_of(labels) if row.excluded is None]
 
 
 def without_tuning_studies(

@@ -1,6 +1,6 @@
 """The `sensitivity` command."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -9,11 +9,12 @@ import numpy as np
 from evisynth.api import influence
 from evisynth.api.bias import bias
 from evisynth.api.chain import TargetOptions, beyond_model, prediction_options
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names
 from evisynth.api.plan import DEFAULT_TARGET, smallest_design
 from evisynth.api.pooling import Pooled, pool
 from evisynth.api.ranges import predicted_range
-from evisynth.api.rope import judge
+from evisynth.api.rope import judge, without_tuning_studies
 from evisynth.api.sources import Source
 from evisynth.api.study import CannotPlanError
 from evisynth.core.distribution import Distribution
@@ -31,9 +32,21 @@ _ADJUSTED = "Bias adjustment"
 class _Variant:
     name: str
     pooled: Pooled
-    adjusted: tuple[Summary, float] | None = None  # a mean and tau that replace the pooled ones
+    shift: float = 0.0  # a bias adjustment, and the variance that it adds
+    added_variance: float = 0.0
+
+    def distribution(self, of: str) -> Distribution:
+        found = self.pooled.distribution(of)
+        sds = np.sqrt(found.sds**2 + self.added_variance)
+        return Distribution(found.weights, found.means + self.shift, sds)
+
+    def summary(self, of: str) -> Summary:
+        if self.shift or self.added_variance:
+            return self.distribution(of).summary()
+        return self.pooled.mean if of == "mean" else self.pooled.new_study
 
 
+@frozen_defaults(TargetOptions)
 def sensitivity(
     source: Source | Pooled, *, no_sampling: bool = False, **options: Unpack[TargetOptions]
 ) -> Sensitivity:
@@ -43,8 +56,6 @@ def sensitivity(
     are those of `plan`.
     """
     check_names(options, TargetOptions)
-    if "effect" in options:
-        raise EvisynthError("`sensitivity` varies the pooled effect, so leave out --effect.")
     pooled = pool(source, options)
     pooled.unsampled("sensitivity")
     predictions = pooled.collection.predictions
@@ -54,11 +65,19 @@ def sensitivity(
     planning = beyond_model(options, TargetOptions)
     skipped: dict[str, str] = {}
     variants = list(_variants(pooled, no_sampling, skipped))
+    untuned = without_tuning_studies(pooled, [predicted.prediction], []) if predicted else None
+    if untuned and untuned is not pooled:
+        variants.append(_Variant("Without the model's tuning studies", untuned))
     rows, notes = [], list(pooled.notes)
-    can_plan = True
+    can_plan = "effect" not in options
+    if not can_plan:
+        notes.append("There are no sample sizes here: with --effect, no assumption changes them.")
     with progress_bar("Varying assumptions") as advance:
         for done, variant in enumerate(variants, 1):
-            mean, of_mean, new_study, effect = _estimates(variant, options)
+            mean, effect = (
+                variant.summary("mean"),
+                variant.distribution(options.get("of", "new-study")),
+            )
             size = None
             try:
                 # The planned study stays the same, whatever is assumed about its effect.
@@ -67,15 +86,19 @@ def sensitivity(
                     if can_plan
                     else None
                 )
-            except CannotPlanError as reason:
+            except CannotPlanError:
                 can_plan = False
-                notes.append(f"There are no sample sizes. {reason}")
-            verdict = judge(of_mean, predicted, DEFAULT_RATIO, mean) if predicted else None
+                notes.append("There are no sample sizes, for lack of variance components or items.")
+            verdict = (
+                judge(variant.distribution("mean"), predicted, DEFAULT_RATIO, mean)
+                if predicted
+                else None
+            )
             rows.append(
                 Scenario(
                     variant.name,
                     mean,
-                    new_study,
+                    variant.summary("new-study"),
                     verdict.verdict if verdict else None,
                     verdict.p_inside if verdict else None,
                     *(size or (None, None)),
@@ -96,18 +119,6 @@ def sensitivity(
     )
 
 
-def _estimates(
-    variant: _Variant, options: Mapping[str, Any]
-) -> tuple[Summary, Distribution, Summary, Distribution]:
-    """The mean with its distribution, a new study, and the distribution to plan for."""
-    pooled, of = variant.pooled, options.get("of", "new-study")
-    if variant.adjusted is None:
-        return pooled.mean, pooled.distribution("mean"), pooled.new_study, pooled.distribution(of)
-    mean, tau = variant.adjusted
-    of_mean, new = (Distribution.normal(mean.estimate, np.hypot(mean.sd, t)) for t in (0, tau))
-    return mean, of_mean, new.summary(), of_mean if of == "mean" else new
-
-
 def _variants(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:
     model = pooled.model
     yield _Variant("Main analysis", pooled)
@@ -120,7 +131,7 @@ def _variants(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Ite
             }
     else:
         skipped["The tau prior"] = "a classical fit has none"
-    if model.cluster:
+    if "cluster" in pooled.options:
         changes[f"Not clustered by {model.cluster}"] = {"cluster": None}
     elif any(row.paper for row in pooled.collection.included):
         changes["Clustered by paper"] = {"cluster": "paper"}
@@ -167,10 +178,23 @@ def _adjusted(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Variant]:
     if pooled.model.at:
         skipped[_ADJUSTED] = "the adjustments take no moderators, so they cannot honour --at"
         return
-    found = bias(pooled)
-    if step := found.selection:
-        yield _Variant("Bias-adjusted (selection model)", pooled, (step.mean, step.tau))
-    elif fill := found.trimfill:
-        yield _Variant("Bias-adjusted (trim-and-fill)", pooled, (fill.mean, fill.tau))
-    else:
-        skipped[_ADJUSTED] = found.skipped["Trim-and-fill"]
+    # Where the mean's sign is in doubt, so is the side that a literature would favour.
+    sides = ("negative", "positive") if pooled.mean.lower < 0 < pooled.mean.upper else (None,)
+    for side in sides:
+        found = bias(pooled, direction=side)
+        if found.selection:
+            name = f"Bias-adjusted (selection for {found.direction})"
+            yield _shifted(name, pooled, found.unadjusted, found.selection.mean)
+        elif side == sides[-1] and found.trimfill:
+            yield _shifted(
+                "Bias-adjusted (trim-and-fill)", pooled, found.unadjusted, found.trimfill.mean
+            )
+        elif side == sides[-1]:
+            skipped[_ADJUSTED] = found.skipped["Trim-and-fill"]
+
+
+def _shifted(name: str, pooled: Pooled, before: Summary, after: Summary) -> _Variant:
+    """The main analysis, moved as the adjustment moves a plain fit, so that only that differs."""
+    return _Variant(
+        name, pooled, after.estimate - before.estimate, max(after.sd**2 - before.sd**2, 0)
+    )

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from evisynth.api.assumptions import Setting, gather
+from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names
 from evisynth.api.pooling import Pooled
 from evisynth.api.power import item_sizes
@@ -29,6 +30,7 @@ _LARGEST_LOG_SD = 2.0
 _MOST_WORDS = 4  # in a condition's name
 
 
+@frozen_defaults(StudyOptions, "subjects", "items", sized=True)
 def simulate(
     source: Source | Pooled | None = None,
     *,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from evisynth.api.options import ReadingOptions, SourceOptions
 from evisynth.core.errors import EvisynthError, one_of
-from evisynth.core.estimate import Collection, Effect, Estimate
+from evisynth.core.estimate import Collection, Effect, Estimate, Prediction
 from evisynth.core.progress import silent
 from evisynth.core.scale import scale_name
 from evisynth.core.selection import Where, find_name, parse_conditions
@@ -22,6 +22,7 @@ from evisynth.intake.headers import HEADER_NAMES
 from evisynth.intake.tables import Table, TableSource, column_choices, read_table
 from evisynth.render.progress import progress_bar
 from evisynth.store.connection import is_store
+from evisynth.store.frozen import intact_contents, is_frozen_file
 from evisynth.store.reading import exists, reading
 
 if TYPE_CHECKING:
@@ -50,13 +51,48 @@ def store_path(db: str | os.PathLike[str] | None = None) -> Path:
 def load(source: Source, options: SourceOptions) -> Loaded:
     """The estimates to analyse, with notes on how they were read and on likely slips."""
     loaded = load_whole(source, options)
-    collection, ids = loaded.collection, loaded.ids
+    collection, ids, notes = loaded.collection, loaded.ids, loaded.notes
     if where := options.get("where"):
         kept = selected(collection, where)
-        collection = replace(collection, estimates=tuple(collection.estimates[i] for i in kept))
+        if gaps := without_values(collection, where):
+            labels, columns = (
+                one_of(dict.fromkeys(n), 5)
+                for n in zip(*((r.study, c) for r, c in gaps), strict=True)
+            )
+            notes += (f"--where also leaves out {labels}, for having no value in {columns}.",)
+        collection = Collection(
+            collection.effect,
+            tuple(collection.estimates[i] for i in kept),
+            tuple(_tuned_on_whole_samples(p, collection) for p in collection.predictions),
+        )
         ids = ids and tuple(ids[i] for i in kept)
     slips = serious_notes(collection.estimates, collection.effect.scale)
-    return Loaded(collection, (*loaded.notes, *slips), loaded.name, ids)
+    return Loaded(collection, (*notes, *slips), loaded.name, ids)
+
+
+def _tuned_on_whole_samples(prediction: Prediction, collection: Collection) -> Prediction:
+    """So that a study's sample-mates stay marked when --where leaves the study itself out."""
+    mates = (row.study for row in collection.with_samples_of(prediction.tuned_on))
+    return replace(prediction, tuned_on=tuple(dict.fromkeys([*prediction.tuned_on, *mates])))
+
+
+def without_values(collection: Collection, where: Where) -> list[tuple[Estimate, str]]:
+    """Rows that fail --where only for lack of a value, each with the first column it lacks."""
+    tests = [
+        (find_name(condition.column, collection.column_names, "--where"), condition)
+        for condition in parse_conditions(where)
+        if condition.value
+    ]
+    found = []
+    for row in collection.included:
+        lacking = [
+            name for name, test in tests if row.column(name) is None and not test.matches(None)
+        ]
+        if lacking and all(
+            name in lacking or test.matches(row.column(name)) for name, test in tests
+        ):
+            found.append((row, lacking[0]))
+    return found
 
 
 def load_whole(source: Source, options: SourceOptions) -> Loaded:
@@ -71,6 +107,11 @@ def load_whole(source: Source, options: SourceOptions) -> Loaded:
         refuse_reading_options(options, f"'{stored}' is a stored effect")
         with reading(store_path(options.get("db"))) as store:
             collection, ids = store.collection_and_ids(stored)
+    elif is_frozen_file(source):
+        refuse_reading_options(options, f"'{name}' is a frozen analysis")
+        collection = collection_text.checked_collection(
+            intact_contents(Path(str(name))).collection()
+        )
     elif is_collection_file(source):
         refuse_reading_options(options, f"'{name}' is a collection")
         collection = collection_text.read_collection(Path(str(name)))

@@ -1,7 +1,6 @@
 """The options that describe a planned study, checked and turned into a `Study`."""
 
 import json
-import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from evisynth.core.components import (
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
-from evisynth.core.selection import find_name
+from evisynth.core.selection import as_number, find_name
 from evisynth.planning.layout import make_layout
 from evisynth.planning.study import DESIGNS, MIXED, PAIRED, TWO_GROUP, Study
 from evisynth.planning.variances import pooled_components
@@ -77,11 +76,8 @@ class Variability:
 
 
 def number_within(value: object, option: str, low: float, high: float, hint: str = "") -> float:
-    try:
-        number = float(str(value).replace("−", "-"))
-    except ValueError:
-        number = math.nan
-    if not low <= number <= high:
+    number = as_number(value)
+    if number is None or not low <= number <= high:
         raise EvisynthError(f"{option} is '{value}'. Give a number from {low:g} to {high:g}.{hint}")
     return number
 
@@ -196,7 +192,9 @@ def _design(options: PlanningOptions, rows: Sequence[Estimate], scale: str | Non
     lone_sd = isinstance(sd, int | float) or (isinstance(sd, str) and "=" not in sd)
     if "design" in options:
         design = choice(options["design"], "--design", DESIGNS)
-    elif mixed_options or (not lone_sd and (sd or any(row.components for row in rows))):
+    elif mixed_options or (
+        not lone_sd and (sd or any(row.components and row.items for row in rows))
+    ):
         design = MIXED
     else:
         design = _STANDARDISED.get(scale or "", MIXED)

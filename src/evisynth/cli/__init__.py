@@ -1,6 +1,8 @@
 """The command line: parse, call the API once, print."""
 
 import gc
+import io
+import sys
 from typing import Any
 
 import click
@@ -11,7 +13,13 @@ from evisynth.core.version import VERSION
 
 
 class _Refusing(click.Group):
-    """Turns a refusal into a message on standard error, with no traceback."""
+    """Writes UTF-8, and turns a refusal into a message on standard error, with no traceback."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):  # Windows would redirect them as cp1252
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace")
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

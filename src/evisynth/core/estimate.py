@@ -1,6 +1,6 @@
 """What is known about one effect: its estimates and the models' predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from evisynth.core.components import VarianceComponents
@@ -88,6 +88,12 @@ class Collection:
     @property
     def included(self) -> tuple[Estimate, ...]:
         return tuple(row for row in self.estimates if row.excluded is None)
+
+    def with_samples_of(self, labels: Iterable[str]) -> list[Estimate]:
+        """The rows with these labels, and all others from the same participants."""
+        wanted = set(labels)
+        samples = {row.sample_key for row in self.estimates if row.study in wanted}
+        return [row for row in self.estimates if samples and row.sample_key in samples]
 
     @property
     def moderator_names(self) -> tuple[str, ...]:

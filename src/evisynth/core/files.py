@@ -1,7 +1,7 @@
 """Writing a result to a file without losing anything."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evisynth.core.errors import EvisynthError
@@ -20,6 +20,14 @@ def refuse_overwriting(path: Path, inputs: Iterable[object] = ()) -> None:
         raise EvisynthError(
             f"Writing '{path}' would overwrite {'a store' if is_store else 'the input'}. "
             "Choose another name."
+        )
+
+
+def refuse_replacing(path: Path, is_ours: Callable[[bytes], bool], kind: str) -> None:
+    """A mistyped name must not cost anyone a file, so output replaces only its own kind."""
+    if path.is_file() and (old := path.read_bytes()) and not is_ours(old):
+        raise EvisynthError(
+            f"'{path}' exists and is not {kind}. Remove it, or choose another name."
         )
 
 

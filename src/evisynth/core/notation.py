@@ -1,6 +1,5 @@
 """Distributions as users type them: `normal(0, 0.1)`."""
 
-import math
 import re
 from collections.abc import Mapping
 
@@ -17,7 +16,9 @@ def parse_family(
         f'"{name}({", ".join(arguments)})"' if arguments else f'"{name}"'
         for name, arguments in families.items()
     )
-    refusal = EvisynthError(f"{option} '{text}' cannot be read. Write {forms}, with numbers.")
+    refusal = EvisynthError(
+        f"{option} '{text}' cannot be read. Write {forms}, with finite numbers."
+    )
     call = _CALL.fullmatch(text.strip().replace("−", "-"))
     if call is None:
         raise refusal
@@ -29,10 +30,10 @@ def parse_family(
     if family not in families or len(values) != len(families[family]):
         raise refusal
     for name, value in zip(families[family], values, strict=True):
-        if not math.isfinite(value):
+        if not abs(value) <= 1e50:
             raise refusal
-        if name in ("sd", "scale") and not 1e-100 < value < 1e100:
+        if name in ("sd", "scale") and not 1e-50 < value < 1e50:
             raise EvisynthError(
-                f"{option} '{text}': the {name} must be above 0 (between 1e-100 and 1e100)."
+                f"{option} '{text}': the {name} must be above 0 (between 1e-50 and 1e50)."
             )
     return family, values

@@ -8,6 +8,7 @@ import numpy as np
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.components import VarianceComponents
 from evisynth.core.errors import EvisynthError
+from evisynth.core.selection import as_number
 
 MOST_CONDITIONS = 8
 FACTORIAL = "2x2"
@@ -111,10 +112,7 @@ def _weights(contrast: str | None, size: int, factorial: bool) -> tuple[float, .
     name = contrast.strip().lower()
     if factorial and name in _FACTORIAL_CONTRASTS:
         return _FACTORIAL_CONTRASTS[name]
-    try:
-        weights = tuple(float(part) for part in name.replace("−", "-").split(","))
-    except ValueError:
-        weights = ()
+    weights = tuple(math.nan if (x := as_number(part)) is None else x for part in name.split(","))
     length = math.hypot(*weights)
     if len(weights) != size or not 1e-6 < length < 1e6 or abs(sum(weights)) > 1e-3 * length:
         example = ",".join(["1", "-1", *["0"] * (size - 2)])

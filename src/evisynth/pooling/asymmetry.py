@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evisynth.core.arrays import Floats
+from evisynth.core.student import critical_value, two_sided_p
 from evisynth.core.summary import Summary
-from evisynth.pooling.classical import Classical, critical_value, two_sided_p
+from evisynth.pooling.classical import Classical
 from evisynth.pooling.data import Data
 from evisynth.pooling.likelihood import ZERO, Likelihood
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, chdtri, ndtr, stdtr, stdtrit
+from scipy.special import chdtrc, chdtri
 
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.core.student import critical_value, two_sided_p
 from evisynth.core.summary import TAILS, Summary, Z
 from evisynth.pooling.data import Data
 from evisynth.pooling.fit import Fit
@@ -34,14 +35,6 @@ class Heterogeneity:
     df: int
     p: float
     i2: float
-
-
-def two_sided_p(statistic: float, df: float = math.inf) -> float:
-    return 2 * float(ndtr(-abs(statistic)) if math.isinf(df) else stdtr(df, -abs(statistic)))
-
-
-def critical_value(df: float) -> float:
-    return Z if math.isinf(df) else float(stdtrit(df, TAILS[1]))
 
 
 class Classical(Fit):

@@ -32,6 +32,10 @@ class Design:
     centre: Floats
     levels: Sequence[Level]
 
+    @property
+    def categorical(self) -> set[str]:
+        return {level.moderator for level in self.levels}
+
     def coefficient_weights(self) -> Floats:
         """A row for each term. The intercept is at zero and at each first category."""
         weights = np.eye(len(self.terms))
@@ -84,7 +88,7 @@ def build_design(
             point = _category_point(name, at[name], list(indicators)) if name in at else None
         else:
             added = {name: np.array(numbers, dtype=float)} if len(set(numbers)) > 1 else {}
-            point = [_number_point(name, at[name])] if name in at else None
+            point = [_number_point(name, at[name], numbers)] if name in at else None
         if not added:
             raise EvisynthError(
                 f"--moderator {name}: it is '{value_text(values[0])}' for every estimate, so it "
@@ -139,7 +143,13 @@ def _category_point(name: str, wanted: str, levels: Sequence[str]) -> list[float
     return chosen[1:]
 
 
-def _number_point(name: str, wanted: str) -> float:
+def _number_point(name: str, wanted: str, numbers: Sequence[float | None]) -> float:
     if (number := as_number(wanted)) is None:
         raise EvisynthError(f"--at {name}={wanted}: {name} is numeric, so give a number.")
+    known = np.array(numbers, dtype=float)
+    if abs(number - known.mean()) > 1000 * np.ptp(known) > 0:
+        raise EvisynthError(
+            f"--at {name}={wanted} is nowhere near the studies' {known.min():g} to "
+            f"{known.max():g}. Check its unit."
+        )
     return number

@@ -129,7 +129,10 @@ def place_nodes(
     n = len(units)
     axes = [Axis(unit, 0.0, math.asinh(8 * reach / unit), _FIRST_SIZE[n]) for unit in units]
     for _ in range(60):
-        logs = log_masses(axes)
+        with np.errstate(all="ignore"):
+            logs = log_masses(axes)
+        if not np.abs(logs.max(axis=1)).max() < 1e10:  # beyond that, rounding hides their shape
+            break
         masses = np.exp(logs - logs.max(axis=1, keepdims=True)).reshape(-1, *(a.size for a in axes))
         margins = [masses] if n == 1 else [masses.sum(axis=2), masses.sum(axis=1)]
         refined = [

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
+from evisynth.core.student import critical_value, two_sided_p
 from evisynth.core.summary import Coefficient, Summary
-from evisynth.pooling.classical import Classical, critical_value, two_sided_p
+from evisynth.pooling.classical import Classical
 
 LARGEST_CLUSTER = 1000  # each cluster takes one dense eigendecomposition
 LEAST_DF = 4  # below this, Tipton found the intervals unreliable

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import fontManager
 
 from evisynth.core.errors import EvisynthError
-from evisynth.core.files import write_file
+from evisynth.core.files import refuse_replacing, write_file
 from evisynth.render.blocks import Figure
 from evisynth.render.figures.style import INK, SERIES
 
@@ -31,7 +31,12 @@ _STYLE: Any = {
 }
 # For scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
-_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_CREATOR = "evisynth"
+_METADATA: dict[str, Any] = {
+    "svg": {"Creator": _CREATOR, "Date": None},
+    "pdf": {"Creator": _CREATOR},
+    "png": {"Software": _CREATOR},
+}
 
 
 def _render(figure: Figure, kind: str) -> bytes:
@@ -43,13 +48,15 @@ def _render(figure: Figure, kind: str) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = Canvas(figsize=figure.size, layout="constrained")
         figure.draw(canvas)
-        canvas.savefig(output, format=kind, dpi=200, metadata=_NO_METADATA if kind == "svg" else {})
+        canvas.savefig(output, format=kind, dpi=200, metadata=_METADATA[kind])
     return output.getvalue()
 
 
 def inline_svg(figure: Figure, prefix: str) -> str:
     """SVG for a page. Its ids get a prefix, since all figures of a page share one namespace."""
-    svg = _render(figure, "svg").decode()
+    svg = re.sub(
+        r"<metadata>.*?</metadata>", "", _render(figure, "svg").decode(), count=1, flags=re.S
+    )
     return re.sub(
         r"<[^>]+>",
         lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag[0]),
@@ -59,6 +66,7 @@ def inline_svg(figure: Figure, prefix: str) -> str:
 
 def save_figure(figure: Figure, path: Path) -> None:
     kind = path.suffix.lower().lstrip(".")
-    if kind not in ("svg", "pdf", "png"):
+    if kind not in _METADATA:
         raise EvisynthError(f"--plot '{path}': end the name in .svg, .pdf or .png.")
+    refuse_replacing(path, lambda old: _CREATOR.encode() in old, "a figure by evisynth")
     write_file(path, _render(figure, kind))

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from evisynth.core.errors import EvisynthError
-from evisynth.core.files import write_file
+from evisynth.core.files import refuse_replacing, write_file
 from evisynth.core.version import VERSION
 from evisynth.render.blocks import Figure, Section
 from evisynth.render.numbers import typeset
@@ -76,10 +76,7 @@ def check_page_path(path: Path) -> None:
     """A page replaces only a page that evisynth wrote."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise EvisynthError(f"--output '{path}': end the name in .html.")
-    if path.is_file() and _SIGNATURE.encode() not in path.read_bytes():
-        raise EvisynthError(
-            f"'{path}' exists and is not an evisynth report. Remove it, or choose another --output."
-        )
+    refuse_replacing(path, lambda old: _SIGNATURE.encode() in old, "an evisynth report")
 
 
 def save_page(path: Path, page: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from evisynth.core.errors import EvisynthError
-from evisynth.core.files import write_file
+from evisynth.core.files import refuse_replacing, write_file
 from evisynth.core.spreadsheet import guard_formula
 from evisynth.render.blocks import Cell, Number, Table
 from evisynth.render.terminal import printable
@@ -81,4 +81,6 @@ def save_table(table: Table, path: Path) -> None:
     if path.suffix.lower() not in formats:
         raise EvisynthError(f"--table '{path}': end the name in .md, .tex or .csv.")
     whole = replace(table, rows=[*table.rows, *table.footer])
-    write_file(path, formats[path.suffix.lower()](whole).encode())
+    content = formats[path.suffix.lower()](whole).encode()
+    refuse_replacing(path, lambda old: old.startswith(content.splitlines()[0]), "this same table")
+    write_file(path, content)

@@ -56,7 +56,7 @@ class BayesFactors(Analysis):
     comparisons: tuple[Comparison, ...]
     curve: tuple[CurvePoint, ...]
     directional: tuple[Comparison, ...]
-    heterogeneity: Comparison
+    heterogeneity: tuple[Comparison, ...]
     models: tuple[ModelEvidence, ...]
 
     frame_key = "comparisons"
@@ -87,7 +87,7 @@ class BayesFactors(Analysis):
                 partial(draw_bayes_factors, curve, marked, self.scale),
                 (7.6, 3.4),
             ),
-            _table("Direction and heterogeneity", [*self.directional, self.heterogeneity]),
+            _table("Direction and heterogeneity", [*self.directional, *self.heterogeneity]),
         ]
         if self.models:
             blocks.append(self._model_table())

@@ -60,13 +60,14 @@ class ClassicalSummary:
 
 @dataclass(frozen=True)
 class Group:
-    """The mean in one category. It has a tau where the category was pooled on its own."""
+    """The mean in one category. Pooled on its own, it has its own tau and baseline too."""
 
     moderator: str
     level: str
     k: int
     mean: Summary
     tau: Summary | None = None
+    baseline: float | None = None
 
 
 @dataclass(frozen=True)
@@ -214,6 +215,16 @@ class Meta(Analysis):
             footer=[["Mean", cell(self.mean), ""], ["New study", cell(self.new_study), ""]],
         )
 
+    def _subgroup_row(self, group: Group) -> list[Cell]:
+        own = Units(self.scale, group.baseline)
+        return [
+            f"{group.moderator} = {group.level}",
+            count(group.k),
+            interval(group.mean, like=self.mean),
+            interval(group.tau, like=self.mean) if group.tau else "",
+            own.phrase(group.mean) + own.at_baseline if group.baseline else "",
+        ]
+
     def _further_tables(self) -> Iterator[Table]:
         units = self.units
         if self.coefficients:
@@ -228,20 +239,10 @@ class Meta(Analysis):
                 ],
             )
         if self.subgroups:
-            yield Table(
-                "Subgroups, each pooled on its own",
-                ["Subgroup", "Studies", *units.headers(), "Tau"],
-                [
-                    [
-                        f"{g.moderator} = {g.level}",
-                        count(g.k),
-                        *units.cells(g.mean, self.mean),
-                        interval(g.tau),
-                    ]
-                    for g in self.subgroups
-                    if g.tau
-                ],
-            )
+            in_ms = ["ms, at its own baseline"] * bool(self.in_ms)
+            columns = ["Subgroup", "Studies", self.scale, "Tau", *in_ms]
+            rows = [self._subgroup_row(group)[: len(columns)] for group in self.subgroups]
+            yield Table("Subgroups, each pooled on its own", columns, rows)
         if self.robust:
             yield _coefficient_table("Cluster-robust (CR2) check of the classical fit", self.robust)
         if self.tau_sensitivity:

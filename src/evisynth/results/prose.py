@@ -1,5 +1,6 @@
 """The written parts of a report: the four approaches, the methods and the references."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from evisynth.core.estimate import Collection
@@ -72,7 +73,7 @@ def methods(chain: Chain, rho: float | None, further: Sequence[Analysis] = ()) -
             f"We compared 95% intervals with the predicted range of {span(*rope.range)} "
             f"{rope.unit} ({rope.model}), following Vasishth and Gelman (2021), and counted an "
             f"interval as uninformative if it covered the range or was over "
-            f"{rope.ratio:g} times as wide."
+            f"{rope.ratio:g} times as wide." + rope.tuning_caveat
         )
     if plan := chain.plan:
         assumed = plan.assumptions
@@ -119,11 +120,19 @@ def _pooling(chain: Chain, rho: float | None) -> Iterator[str]:
     if meta.diagnostics:
         yield f"The sampler gave {meta.diagnostics}."
     if meta.in_ms:
-        origin = "as given" if "baseline" in options else "the studies' geometric mean"
+        origin = (
+            "as given" if "baseline" in options else "the geometric mean of the studies concerned"
+        )
         yield (
             f"A difference d in log-ms is shown as 2·B·sinh(d/2) ms, at a baseline B of "
             f"{number(meta.in_ms.baseline)} ms ({origin})."
         )
+
+
+def selection(chain: Chain) -> str:
+    """Which estimates were used, where --where chose them."""
+    where = chain.meta.provenance.options.get("where")
+    return f"Only estimates that meet {_conditions(where)} are used." if where else ""
 
 
 def _conditions(given: Where) -> str:
@@ -133,4 +142,6 @@ def _conditions(given: Where) -> str:
 def references(collection: Collection) -> list[str]:
     cited = {row.citation for row in collection.estimates}
     cited |= {prediction.citation for prediction in collection.predictions}
-    return sorted({*filter(None, cited), *_METHOD_REFERENCES}, key=str.casefold)
+    # One entry for each work, however it is punctuated.
+    texts = (*sorted(filter(None, cited)), *_METHOD_REFERENCES)
+    return sorted({re.sub(r"\W", "", text): text for text in texts}.values(), key=str.casefold)

@@ -46,6 +46,10 @@ class EffectPage:
     def csv_address(self) -> str:
         return "data:text/csv;base64," + base64.b64encode(self.csv.encode("utf-8-sig")).decode()
 
+    @property
+    def selection(self) -> str:
+        return prose.selection(self.chain)
+
     def answers(self) -> dict[str, str]:
         return self.chain.answers() | {"Robustness": self.sensitivity.headline}
 
@@ -67,7 +71,7 @@ class EffectPage:
         for n, rival in enumerate(self.rival_verdicts, 2):
             yield f"verdict-{n}", replace(rival.section(), title=f"Verdict on {rival.model}")
         yield "approaches", prose.four_approaches(self.collection, chain)
-        no_plan = Section("Sample size", [Text(f"No plan was made. {chain.why_no_plan}")])
+        no_plan = Section("Sample size", [Text(chain.answers()["Sample size"])])
         yield "plan", chain.plan.section() if chain.plan else no_plan
         prior = chain.prior.section()
         code = [

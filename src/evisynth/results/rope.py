@@ -62,8 +62,18 @@ class Rope(Analysis):
         return (
             f"Against {span(*self.range)} {self.unit} ({self.model}), the verdict for the mean is "
             f"{self.mean.verdict}, {kind}: {detail}. The chance that the mean lies in the range "
-            f"is {percent(self.mean.p_inside)}."
+            f"is {percent(self.mean.p_inside)}.{self.tuning_caveat}"
         )
+
+    @property
+    def tuning_caveat(self) -> str:
+        """A sentence with its leading space, if the model was tuned on any of the studies."""
+        if not (tuned := sum(study.tuned_on for study in self.studies)):
+            return ""
+        lead = f" The model was tuned on {tuned:,} of these estimates"
+        if rest := self.mean_without_tuned:
+            return f"{lead}; on the others alone, the verdict is {rest.verdict}."
+        return f"{lead}, so this is no test of it."
 
     def view(self) -> Section:
         pooled = {"Mean": self.mean, "New study": self.new_study}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Block, Cell, Number, Section, Table, Text
 from evisynth.render.figures import ladder
-from evisynth.render.numbers import count, interval, number, span
+from evisynth.render.numbers import count, interval
 from evisynth.results.base import Analysis
 from evisynth.results.units import Units
 
@@ -44,18 +44,23 @@ class Sensitivity(Analysis):
     @property
     def headline(self) -> str:
         units = Units(self.scale, self.baseline)
+        main = units.plain(self.rows[0].mean)
         means = [units.plain(row.mean) for row in self.rows]
-        low, high = (number(pick(mean.estimate for mean in means)) for pick in (min, max))
-        widest = max(means, key=lambda mean: mean.upper - mean.lower)
-        ends = f"stays at {low}" if low.text == high.text else f"runs from {low} to {high}"
-        text = (
-            f"Under other assumptions the mean {ends} {units.plain_unit}{units.at_baseline}, and "
-            f"its widest interval is {span(widest.lower, widest.upper)}."
+        farthest = max(
+            range(len(means)),
+            key=lambda n: max(abs(means[n].lower - main.lower), abs(means[n].upper - main.upper)),
         )
+        text = "No assumption could be varied."
+        if farthest:
+            row = self.rows[farthest]
+            text = (
+                f"Of the other assumptions tried, “{row.name}” matters most: it makes the mean "
+                f"{units.phrase(row.mean, self.rows[0].mean)}{units.at_baseline}."
+            )
         if letters := sorted({row.verdict for row in self.rows if row.verdict}):
             *others, last = letters
             text += (
-                f" The verdict is {', '.join(others)} or {last}."
+                f" Across them, the verdict is {', '.join(others)} or {last}."
                 if others
                 else f" The verdict is always {last}."
             )

@@ -1,6 +1,7 @@
 """The file format of a frozen analysis, which docs/preregistration.md describes."""
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from evisynth.core.plain import fingerprint, plain
 
 FORMAT = "evisynth-frozen-analysis"
 FORMAT_VERSION = 1
+SUFFIX = ".json"
 MOST_BYTES = 100_000_000
 
 
@@ -44,7 +46,11 @@ class Contents:
                 yield name, value
 
     def hashes(self) -> dict[str, str]:
-        return {name: fingerprint(value) for name, value in self.parts()}
+        """With every number as a float, since other programs write 1.0 as 1."""
+        return {
+            name: fingerprint(json.loads(json.dumps(value), parse_int=float))
+            for name, value in self.parts()
+        }
 
     def collection(self) -> Collection:
         data = {name: getattr(self, name) for name in ("effect", "estimates", "predictions")}
@@ -57,6 +63,11 @@ class Contents:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
         whole = header | plain(self) | {"hashes": self.hashes()}
         return json.dumps(whole, indent=1, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+
+
+def is_frozen_file(source: object) -> bool:
+    named = isinstance(source, str | os.PathLike) and str(source).lower().endswith(SUFFIX)
+    return named and Path(str(source)).is_file()
 
 
 def intact_contents(path: Path) -> Contents:
@@ -84,7 +95,7 @@ def read_frozen(path: Path) -> tuple[Contents, list[str]]:
         raise EvisynthError(f"'{path}' is not a frozen analysis. Give a file that `freeze` wrote.")
     if (version := data.pop("format_version", None)) != FORMAT_VERSION:
         raise EvisynthError(
-            f"'{path}' has format version {version}, and this release reads {FORMAT_VERSION}. "
+            f"'{path}' has format version {version!r}, and this release reads {FORMAT_VERSION}. "
             "Upgrade evisynth."
         )
     written = _validated(dict[str, str], data.pop("hashes", None))

@@ -1,5 +1,6 @@
 """What figures share: colours, labels and the axis of an effect."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,9 @@ def short_label(text: str, most: int = 38) -> str:
     text = " ".join(printable(text).split())
     if cell_len(text) <= most:
         return text
+    parts = [part.split() for part in text.split(" + ")]  # the studies of one sample
+    if len(parts) > 1 and (shared := os.path.commonprefix(parts)):  # noqa: RUF071 (words)
+        return short_label(f"{' '.join(shared)} ({len(parts)} combined)", most)
     tail = set_cell_size(text[::-1], most // 3)[::-1].strip()
     return f"{set_cell_size(text, most - 1 - cell_len(tail)).strip()}…{tail}"
 
