@@ -18,7 +18,6 @@ from evisynth.cli import figures
 from evisynth.intake.checks import find_slips
 from evisynth.intake.effect_sizes import small_sample_factor
 from evisynth.intake.entry import build_estimate, typed_fields
-from evisynth.intake.printed import min_f_prime
 
 ESCALC = json.loads((Path(__file__).parent / "data" / "escalc.json").read_text())["cases"]
 A = {"study": list("abcde"), "estimate": [-48, -12, -30, 5, -26], "se": [14, 9, 20, 11, 16]}
@@ -128,6 +127,7 @@ def test_case_9_same_participants():
         evisynth.meta("e", method="reml", **how) for how in ({"rho": 0.6}, {"independent": True})
     )
     assert shared.mean.estimate == pytest.approx(-19.55373, abs=5e-6)
+    assert shared.classical.wald_se == pytest.approx(9.21781, abs=5e-6)
     assert apart.mean.estimate == pytest.approx(-22.84329, abs=5e-6)
 
 
@@ -150,11 +150,6 @@ def test_min_f_prime(cli, printed, shown):
     assert shown in cli(f"add e --study a --estimate 67 {printed}").stdout
     (row,) = cli.json("show e --study a")["estimates"]
     assert (67 / row["se"]) ** 2 == pytest.approx(float(shown[-4:]), abs=0.005)
-
-
-def test_the_english_min_f_prime_of_vasishth_2023_squares_its_f_values():
-    f, df = min_f_prime({"f1": 11.9**2, "f2": 14.3**2, "f1_df": 41, "f2_df": 15})
-    assert (round(f, 2), round(df)) == (83.67, 51)
 
 
 @given(

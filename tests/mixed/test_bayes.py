@@ -8,7 +8,7 @@ import evisynth
 from evisynth import Distribution
 from evisynth.api import fit_bayes
 from evisynth.api.fit_model import read_model
-from evisynth.mixed import weights
+from evisynth.mixed import marginal, proposal, weights
 from evisynth.mixed.bayes_model import BayesModel
 from evisynth.mixed.focus import focus_of
 from evisynth.mixed.posterior import PoorWeightsError, importance_engine, posteriors
@@ -23,7 +23,7 @@ MILD = Distribution.normal(0, 0.1)
 
 def model_of(frame, formula="y ~ x + (x | subject) + (x | item)"):
     frame = frame if "y" in frame else frame.assign(y=np.log(frame["rt"]))
-    design = read_model(frame, formula, [], None, None, {}).design
+    design = read_model(frame, formula, [], None, None, {}, {}).design
     products = Products.of(design.response, design.fixed, design.groupings)
     return BayesModel(design, products, fit_products(products), focus_of(design, None), Priors())
 
@@ -241,7 +241,7 @@ def test_pymc_takes_over_from_poor_weights_and_agrees(simulate, monkeypatch):
         return found[-1]
 
     def poor(*_):
-        raise PoorWeightsError(weights.Weights(np.arange(1000.0)))
+        raise PoorWeightsError("forced")
 
     monkeypatch.setattr(fit_bayes, "posteriors", recorded)
     exact = evisynth.fit(frame, formula, save_posterior="importance.nc")
@@ -260,3 +260,29 @@ def test_pymc_takes_over_from_poor_weights_and_agrees(simulate, monkeypatch):
     for name, values in ours.data_vars.items():
         gap = (values - theirs[name]).mean(["chain", "draw"]) / values.std(["chain", "draw"])
         assert np.abs(gap).max() < 0.15
+
+
+def test_a_collapsed_proposal_counts_as_poor_weights(trials, monkeypatch):
+    def collapsed(self, points, shares):
+        return proposal.Component(self.knots, np.ones_like(self.correlations))
+
+    monkeypatch.setattr(proposal.Component, "adapted", collapsed)
+    with pytest.raises(PoorWeightsError, match="collapsed"):
+        importance_engine(1000)(model_of(trials), MILD, np.random.default_rng(0))
+
+
+def test_adding_precisions_agrees_with_scaling_even_for_tiny_sds(simulate, monkeypatch):
+    model = model_of(simulate(40, 32))
+    points = np.random.default_rng(0).normal(0, 1, (40, model.space.size))
+    points[:, 2] -= np.linspace(0, 16, 40)
+    added = model.evaluate(points).log_density(MILD)
+    monkeypatch.setattr(marginal, "_MANY_EFFECTS", 1000)
+    assert added == pytest.approx(model.evaluate(points).log_density(MILD), abs=1e-6)
+
+
+def test_progress_runs_forward_through_a_run(trials):
+    model, shares = model_of(trials), []
+    model.progress = lambda done, total: shares.append(done / total)
+    importance_engine(1000)(model, MILD, np.random.default_rng(0))
+    assert shares == sorted(shares)
+    assert shares[0] < 0.1 < shares[-1]

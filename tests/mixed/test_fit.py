@@ -1,14 +1,18 @@
 """The command as it is used: files, selections, notes, figures and refusals."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
 import evisynth
 from evisynth import EvisynthError
 from evisynth.mixed.means import FTest, min_f
+from evisynth.render.figures.fits import draw_replicates
+from evisynth.render.figures.trials import draw_residuals
 
 
 def notes_of(*arguments, **options):
@@ -105,7 +109,7 @@ def test_where_selects_rows(trials, where, query):
         ("--column time=rt", "'time' is no name"),
         ("--column rt=", "no column named rt"),
         ("--coefficient item", "no predictor 'item'"),
-        ("--scale ms", "does not fit log(rt)"),
+        ("--scale ms --formula 'log(rt) ~ x + (1|item)'", "does not fit log(rt)"),
         ("--formula 'rt ~ x + (1|item)' --scale log-ms", "does not fit rt"),
         ("--study A", "Add --add-to"),
         ("--output trials.csv", "trials.csv"),
@@ -207,3 +211,27 @@ def test_the_report_holds_every_figure_and_keeps_text_as_text(cli, trials):
     assert "&lt;script&gt;$x$" in page
     assert "BF10" in Path("fit.md").read_text()
     assert "Density" in Path("fit.svg").read_text()
+
+
+def test_the_file_and_a_singular_fit_are_named_before_the_details(cli, trials):
+    logs = np.log(trials["rt"])
+    flat = np.exp(6 + logs - logs.groupby(trials["item"]).transform("mean"))  # items do not vary
+    trials.assign(rt=flat).to_csv("flat.csv", index=False)
+    top = cli("fit flat.csv").stdout.partition("The data")[0]
+    assert "flat.csv: 384 trials" in top
+    assert "Singular fit" in top
+
+
+def test_the_residual_cloud_is_a_fair_sample():
+    canvas, residuals = Figure(), np.random.default_rng(0).normal(size=20_000)
+    draw_residuals(np.zeros(len(residuals)), residuals, "ms", canvas)
+    assert canvas.axes[1].lines[-1].get_ydata().std() == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("widest", [3e3, 1e5, 1e9])
+def test_the_labels_of_a_wide_time_axis_keep_apart(widest):
+    canvas, times = Figure((7, 3)), np.log(np.geomspace(10, widest, 20))
+    draw_replicates(times, times[None], times[None], "log-ms", canvas)
+    canvas.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in canvas.axes[0].get_xticklabels()]
+    assert all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))

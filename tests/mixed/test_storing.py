@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import evisynth
 from evisynth.api.fit_store import stored_collection
@@ -159,7 +160,7 @@ def test_a_prior_file_is_undone_from_its_coding_and_follows_the_contrast(trials,
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"scale": "ms"}, "is in ms"),
+        ({"scale": "smd"}, "is in smd"),
         ({"coding": 0}, "is not a prior"),
         ({"components": []}, "is not a prior"),
         ({"components": [{"weight": 1, "mean": 0}]}, "it lacks 'sd'"),
@@ -169,3 +170,81 @@ def test_a_wrong_prior_file_is_refused(cli, trials, earlier, change, cause):
     path = Path("prior.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     assert cause in cli.refusal("fit trials.csv --prior prior.json")
+
+
+def test_an_excluded_study_still_takes_its_sample_out_of_the_prior(trials, earlier):
+    evisynth.add("cost", study="mine", sample="S", estimate=-0.4, se=0.01)
+    evisynth.add("cost", study="sibling", sample="S", estimate=-0.5, se=0.01)
+    evisynth.exclude("cost", study="mine", reason="being reanalysed")
+    fit = evisynth.fit(trials, prior_from="cost", study="mine", draws=1000)
+    assert fit.comparisons[0].prior == str(earlier)
+
+
+def test_a_label_under_a_paper_is_not_stored_as_a_second_sample(cli, trials):
+    start()
+    evisynth.add("cost", study="A", paper="P", estimate=0.1, se=0.05)
+    assert '--paper "P"' in cli.refusal("fit trials.csv --add-to cost --study A")
+    cli("fit trials.csv --add-to cost --study A --paper P")
+    assert [row.sample_key for row in stored()] == [("p", "a")] * 2
+
+
+def test_json_that_is_no_prior_is_refused_in_plain_words(cli, trials):
+    Path("list.json").write_text("[]")
+    assert "(it holds something else)" in cli.refusal("fit trials.csv --prior list.json")
+
+
+def test_the_scale_of_the_effect_or_prior_chooses_the_response(cli, trials):
+    start(scale="ms")
+    trials.assign(rt=trials["rt"] - 300).to_csv("ms.csv", index=False)  # some are negative
+    for options in ("--scale ms", "--add-to cost --study A"):
+        assert cli.json(f"fit ms.csv {options}")["formula"].startswith("rt ~")
+    evisynth.add("cost", study="B", estimate=30, se=10)
+    Path("ms.json").write_text(evisynth.prior("cost").to_json())
+    assert cli.json("fit ms.csv --prior ms.json --draws 1000")["scale"] == "ms"
+    for options in ("--formula 'log(rt) ~ x + (1|item)'", "--scale log-ms"):
+        assert "'ms.json' is in ms" in cli.refusal(f"fit ms.csv --prior ms.json {options}")
+
+
+@pytest.mark.parametrize(("scale", "factor"), [("ms", 0.001), ("smd", 1), ("smd", 0.05)])
+def test_a_response_in_another_unit_does_not_take_the_effects(trials, scale, factor):
+    start(scale=scale)
+    with pytest.raises(evisynth.EvisynthError, match=f"'cost' is in {scale}"):
+        evisynth.fit(trials.assign(rt=trials["rt"] * factor), add_to="cost", study="A")
+
+
+def test_two_groups_are_a_t_test_and_are_stored_as_hedges_g(cli):
+    start("b minus a", "smd")
+    fake = evisynth.simulate(scale="smd", effect=0.5, subjects=41)
+    frame = fake.to_frame()
+    a, b = (own for _, own in frame.groupby("condition")["response"])
+    test, effect = stats.ttest_ind(a, b), evisynth.fit(fake).effect
+    assert (effect.t, effect.df, effect.p) == pytest.approx((test.statistic, 39, test.pvalue))
+    frame.assign(response=100 + 15 * frame["response"]).to_csv("scores.csv", index=False)
+    cli("fit scores.csv --contrast b a --add-to cost --study A --output fit.html")
+    evisynth.add("cost", study="B", t=-test.statistic, n1=len(b), n2=len(a))
+    fitted, typed = ((row.estimate, row.se, row.subjects) for row in stored())
+    assert fitted == pytest.approx(typed)
+    assert "evisynth bf EFFECT" in cli.refusal("fit scores.csv --bayes")
+    assert cli.json("bf cost --where study=A")["comparisons"]
+
+
+def test_paired_scores_are_standardised_by_their_differences():
+    start("a minus b", "smd-change")
+    frame = evisynth.simulate(scale="smd-change", effect=0.5, subjects=30).to_frame()
+    a, b = (own for _, own in frame.groupby("condition")["response"])
+    shuffled = frame.assign(response=7 * frame["response"]).sample(frac=1, random_state=1)
+    evisynth.fit(shuffled, contrast=("a", "b"), add_to="cost", study="A")
+    evisynth.add("cost", study="B", t=stats.ttest_rel(a, b).statistic, n=30)
+    fitted, typed = ((row.estimate, row.se) for row in stored())
+    assert fitted == pytest.approx(typed)
+
+
+def test_a_frozen_plan_sets_the_random_effects(cli, trials, earlier):
+    cli("freeze cost --output bare.json")
+    sd = "subject=.3,subject_slope=.1,item=.1,item_slope=.1,residual=.3"
+    cli(f"freeze cost --items 16 --sd {sd} --output planned.json")
+    bare, planned = (
+        evisynth.fit(trials, prior=f"{n}.json", draws=1000) for n in ("bare", "planned")
+    )
+    assert (bare.formula.count("||"), planned.formula.count("||")) == (0, 2)
+    assert any("uncorrelated, as preregistered" in note for note in planned.notes)

@@ -13,6 +13,8 @@ import evisynth
 from evisynth import EvisynthError
 from evisynth.api.sources import load
 from evisynth.core.plain import fingerprint
+from evisynth.core.selection import folded
+from evisynth.intake.cells import tidy
 
 AWKWARD = [
     "=1+1",
@@ -65,7 +67,7 @@ def test_every_format_round_trips(tmp_path_factory, rows, text, samples):
     folder = tmp_path_factory.mktemp("trip")
     ours, theirs = folder / "ours.db", folder / "theirs.db"
     evisynth.add_effect("e", scale=text, contrast=text, question=text, db=ours)
-    for figures, details in rows:
+    for figures, details in {folded(tidy(d["study"])): (f, d) for f, d in rows}.values():
         evisynth.add("e", **figures, **details, db=ours)
     evisynth.add_prediction("e", model=text, samples=[*samples, *range(20)], citation=text, db=ours)
     original = load("e", {"db": ours}).collection

@@ -158,7 +158,9 @@ def edit(
         if sd is not None:
             factor = 2 * row.coding
             printed = components and components.with_slopes_times(1 / factor)
-            components = complete_components(sd, printed).with_slopes_times(factor)
+            printed = complete_components(sd, printed)
+            printed.check_on(scale)
+            components = printed.with_slopes_times(factor)
         spellings = known_spellings(moderators, [row])
         changed = {spellings.get(name, name): value for name, value in moderators.items()}
         merged = {k: v for k, v in {**row.moderators, **changed}.items() if v is not None}

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -25,18 +25,19 @@ from evisynth.api.options import (
 from evisynth.api.records import add_estimate
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.core.estimate import Effect
 from evisynth.core.files import refuse_overwriting
 from evisynth.core.sampling import check_netcdf_name
 from evisynth.core.selection import Where
 from evisynth.intake.entry import Moderators
 from evisynth.intake.tables import TableSource
 from evisynth.mixed.design import Design
-from evisynth.mixed.focus import described, focus_of
+from evisynth.mixed.focus import focus_of
 from evisynth.mixed.predictors import Contrast
 from evisynth.mixed.products import Products
-from evisynth.mixed.reml import MixedFit, fit_products
+from evisynth.mixed.reml import MixedFit, fit_mixed, fit_products
 from evisynth.render.progress import progress_bar
-from evisynth.results.base import Provenance
+from evisynth.results.base import Provenance, Result
 from evisynth.results.fit import Fit
 
 
@@ -45,7 +46,7 @@ class FitOptions(ReadingOptions, PriorOptions, total=False):
 
 
 def fit(
-    trials: TableSource,
+    trials: TableSource | Result,
     formula: str | None = None,
     *,
     contrast: Sequence[str] | Sequence[Sequence[str]] = (),
@@ -74,13 +75,15 @@ def fit(
     """Fits a linear mixed model to trial data.
 
     Args:
-        trials: A table file or a data frame, with one row for each trial.
-        formula: As in lme4. By default, the maximal model of log(rt) by condition.
+        trials: A table file, a data frame or a result of `simulate`, with one row for each trial.
+        formula: As in lme4. By default, the maximal model of the response by condition.
         contrast: Two levels, the first minus the second; or several such pairs.
         coefficient: The predictor, or interaction "a:b", whose effect is reported, tested and
             stored. By default that of the first contrast, or else the first predictor.
         where: The rows to use, like "region=headnoun" or {"region": "headnoun"}.
-        scale: The response's unit, where its name and size do not show ms or log-ms.
+        scale: The response's unit, where its name and size do not show ms or log-ms. With no
+            formula, it also chooses the response: log(rt) for log-ms, and otherwise no log.
+            By default it is then that of `add_to`, `prior_from` or a prior's file.
         method: "reml" or "ml".
         bayes: Adds the Bayesian analysis. Any of its arguments below does so too.
         prior: On the effect: "normal(mean, sd)", or a file from `prior --format json`; or several.
@@ -115,20 +118,35 @@ def fit(
         for name in (add_to, prior_from)
     )
 
-    model = read_model(trials, formula, contrasts, where, scale, only(options, ReadingOptions))
-    stated = [collection.effect.contrast for collection in (target, source) if collection]
-    stated += [
-        fit_priors.read_prior_file(Path(p)).contrast for p in priors if fit_priors.is_prior_file(p)
-    ]
+    files = {
+        f"'{p}'": fit_priors.read_prior_file(Path(p)) for p in priors if fit_priors.is_prior_file(p)
+    }
+    owners: dict[str, Effect | fit_priors.PriorFile] = {
+        **{f"'{c.effect.name}'": c.effect for c in (target, source) if c},
+        **files,
+    }
+    correlated, notes = _preregistered(files if formula is None else {})
+    model = read_model(
+        trials.to_frame() if isinstance(trials, Result) else trials,
+        formula,
+        contrasts,
+        where,
+        scale,
+        only(options, ReadingOptions),
+        {name: owner.scale for name, owner in owners.items()},
+        correlated,
+    )
+    stated = (owner.contrast for owner in owners.values())
     model, contrasts = fit_store.ordered_as_stated(
         model, contrasts, next(filter(None, stated), None)
     )
-    design, notes = model.design, list(model.notes)
+    design = model.design
+    notes += model.notes
     focus = focus_of(design, coefficient)
     stored_focus = target and fit_store.stored_focus(
         model, focus, target, coefficient is not None, notes
     )
-    products = Products.of(design.response, design.fixed, design.groupings)
+    products = _products(design, bayes)
     fitted = _fitted(design, products, reml)
     by_reml = _fitted(design, products, True) if not reml and (bayes or target) else fitted
 
@@ -150,7 +168,7 @@ def fit(
     provenance = Provenance("fit", name, recorded, _hash(design), seed if bayes else None)
     result = result_of(model, fitted, focus, reml, provenance, notes)
 
-    if bayes:
+    if bayes and products:
         from evisynth.api.fit_bayes import Sampling, analyse
 
         bayes_model = fit_priors.bayes_model(
@@ -164,17 +182,10 @@ def fit(
         how = Sampling(engine, draws, seed, save_posterior)
         result = replace(result, **vars(analyse(model, bayes_model, asked, against, how, notes)))
     if target and stored_focus:
-        if not by_reml.converged:
-            raise EvisynthError(
-                "The fit did not converge, so it is not stored. Simplify the random effects."
-            )
-        row = fit_store.estimate_of(model, by_reml, stored_focus, details)
+        row, what = fit_store.stored_row(model, by_reml, stored_focus, target.effect.scale, details)
         changed = add_estimate(target.effect.name, row, db=db)
-        notes += [
-            f"{changed.summary} It is the REML estimate of {described(stored_focus)}.",
-            *changed.notes,
-        ]
-        result = replace(result, stored=row)
+        notes += [f"{changed.summary} It is {what}.", *changed.notes]
+        result = replace(result, stored=row, stored_scale=target.effect.scale)
     result = replace(result, notes=tuple(dict.fromkeys(notes)))
     if output:
         result.save_html(output)
@@ -218,7 +229,7 @@ def _check_sampling(engine: str, draws: int | None, seed: int, hypotheses: int) 
 
 
 def _check_outputs(
-    trials: TableSource, output: str | Path | None, save_posterior: str | Path | None
+    trials: object, output: str | Path | None, save_posterior: str | Path | None
 ) -> None:
     """Before the work, and before anything is stored."""
     if save_posterior:
@@ -231,7 +242,30 @@ def _check_outputs(
             raise EvisynthError(f"'{path}' cannot be written. Name a file in a folder that exists.")
 
 
-def _fitted(design: Design, products: Products, reml: bool) -> MixedFit:
+def _preregistered(files: Mapping[str, fit_priors.PriorFile]) -> tuple[bool, list[str]]:
+    """Whether the random effects correlate, as the first frozen plan has it, and the note."""
+    for name, file in files.items():
+        if file.correlated is not None:
+            kind = "correlated" if file.correlated else "uncorrelated"
+            return file.correlated, [f"The random effects are {kind}, as preregistered in {name}."]
+    return True, []
+
+
+def _products(design: Design, bayes: bool) -> Products | None:
+    if design.groups:
+        return Products.of(design.response, design.fixed, design.groupings)
+    if bayes:
+        raise EvisynthError(
+            "Each subject has one row, and the Bayesian model needs random effects. Leave out "
+            "--bayes and the priors, store the estimate with --add-to EFFECT --study LABEL, and "
+            "get Bayes factors from `evisynth bf EFFECT --where study=LABEL`."
+        )
+    return None
+
+
+def _fitted(design: Design, products: Products | None, reml: bool) -> MixedFit:
+    if products is None:
+        return fit_mixed(design.response, design.fixed, (), reml=reml)
     if products.projected.size > 500_000:
         with progress_bar("Fitting the model") as progress:
             return fit_products(products, reml=reml, progress=progress)

@@ -139,11 +139,7 @@ def _sampled(
             with progress_bar("Sampling the variances") as bayes.progress:
                 return posteriors(bayes, priors, importance_engine(draws), rng)
         except PoorWeightsError as poor:
-            weights = poor.args[0]
-            notes.append(
-                f"The importance weights stayed poor (effective sample size {weights.ess:.0f}, "
-                f"Pareto k {weights.pareto_k:.2f}), so PyMC took over."
-            )
+            notes.append(f"The importance weights stayed poor ({poor}), so PyMC took over.")
     bayes.progress = silent  # PyMC shows its own
     return posteriors(bayes, priors, pymc_engine, rng)
 

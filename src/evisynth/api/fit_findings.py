@@ -3,13 +3,13 @@
 import math
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from evisynth.api.fit_model import Model
 from evisynth.api.fit_notes import design_notes, extremes_note, fit_notes
 from evisynth.core.arrays import Floats
 from evisynth.core.components import VarianceComponents
 from evisynth.core.scale import LOG_MS, MS
+from evisynth.core.student import critical_value, two_sided_p
 from evisynth.core.summary import TAILS, Coefficient, Summary
 from evisynth.mixed.checks import Residuals, without_extremes
 from evisynth.mixed.design import INTERCEPT, Focus, Group
@@ -34,8 +34,8 @@ _MOST_CONDITIONS = 16
 
 def tested(name: str, fit: MixedFit, weights: Floats) -> Tested:
     estimate, se, df = fit.contrast(weights)
-    margin, t = float(stdtrit(df, TAILS[1])) * se, estimate / se
-    p = float(2 * stdtr(df, -abs(t)))
+    margin, t = critical_value(df) * se, estimate / se
+    p = two_sided_p(t, df)
     return Tested(estimate, se, estimate - margin, estimate + margin, name, df, p, t)
 
 

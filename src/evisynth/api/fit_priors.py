@@ -53,6 +53,7 @@ class PriorFile:
     distribution: Distribution  # of the full difference
     scale: str
     contrast: str | None
+    correlated: bool | None  # whether the preregistered model is; None if there is none
 
 
 def is_prior_file(prior: object) -> bool:
@@ -66,11 +67,15 @@ def read_prior_file(path: Path) -> PriorFile:
     try:
         with path.open("rb") as file:
             data = json.loads(file.read(frozen.MOST_BYTES))
+        correlated = None
         if "format" in data:
-            data = frozen.intact_contents(path).results["prior"]
+            results: dict[str, Any] = frozen.intact_contents(path).results
+            data, plan = results["prior"], results.get("plan")
+            if plan and plan["assumptions"]["design"] == "mixed":
+                correlated = bool(plan["assumptions"]["correlated"])
         parts = np.array([[c["weight"], c["mean"], c["sd"]] for c in data["components"]], float)
         coding, scale = float(data["coding"]), scale_name(data["scale"] + "")
-        weights, means, sds = parts.T
+        weights, means, sds = parts.reshape(-1, 3).T
         valid = np.isfinite(parts).all() and (weights >= 0).all() and (sds > 0).all()
         if not (valid and abs(weights.sum() - 1) < 0.01 and 0 < coding < math.inf):
             raise ValueError("weights must sum to 1, and SDs and the coding be above 0")
@@ -83,13 +88,15 @@ def read_prior_file(path: Path) -> PriorFile:
             f"--prior '{path}' cannot be read: {failure.strerror}. Check the path."
         ) from None
     except (ValueError, KeyError, TypeError, RecursionError) as failure:
-        problem = f"it lacks {failure}" if isinstance(failure, KeyError) else failure
+        problems = {KeyError: f"it lacks {failure}", TypeError: "it holds something else"}
+        problem = problems.get(type(failure), failure)
         raise EvisynthError(
             f"--prior '{path}' is not a prior ({problem}). "
             "Write one with `evisynth prior --format json`."
         ) from None
     mixture = Distribution.mixture(weights, means, sds).times(2 * coding)
-    return PriorFile(mixture, scale, str(data["contrast"]) if data.get("contrast") else None)
+    contrast = str(data["contrast"]) if data.get("contrast") else None
+    return PriorFile(mixture, scale, contrast, correlated)
 
 
 def hypothesis(given: Any, option: str, model: Model) -> Distribution:

@@ -9,18 +9,20 @@ from typing import Any
 
 from evisynth.api.fit_findings import baseline_of, components_of
 from evisynth.api.fit_model import Model
+from evisynth.api.fit_scale import mismatch
+from evisynth.api.fit_scores import score_figures
 from evisynth.api.sources import store_path
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.selection import same_value
 from evisynth.intake import entry
+from evisynth.intake.contrasts import sides_of, words_of
 from evisynth.mixed.design import Design, Focus
 from evisynth.mixed.focus import described, no_focus
 from evisynth.mixed.predictors import Contrast, Predictor
 from evisynth.mixed.reml import MixedFit
 from evisynth.store.reading import reading
 
-_MINUS = re.compile(r"\s(?:minus|[-−–])\s", re.IGNORECASE)
 _MOST_LEVELS = 16
 
 
@@ -31,16 +33,8 @@ def stored_collection(name: str, db: str | Path | None) -> Collection:
 
 def check_scale(model: Model, scale: str, owner: str) -> None:
     if model.scale != scale:
-        response = model.formula.response.text
         known = f"is in {model.scale}" if model.scale_known else "has no known unit"
-        raise EvisynthError(
-            f"{owner} is in {scale}, and the response {response} {known}. Fit a response in "
-            f"{scale} (log(rt) is log-ms and rt is ms), or, if it is one, add --scale {scale}."
-        )
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()))
+        raise mismatch(owner, scale, model.formula.response, known)
 
 
 def _names(level: set[str], side: set[str]) -> bool:
@@ -51,17 +45,16 @@ def _names(level: set[str], side: set[str]) -> bool:
 
 def named_pairs(contrast: str | None, predictor: Predictor) -> list[tuple[int, int]]:
     """The pairs of levels that a text like "plural minus singular" names, in its order."""
-    sides = [_words(side) for side in _MINUS.split(contrast or "")]
-    if len(sides) != 2 or predictor.numeric or len(predictor.levels) > _MOST_LEVELS:
+    sides = sides_of(contrast)
+    if sides is None or predictor.numeric or len(predictor.levels) > _MOST_LEVELS:
         return []
     # A leading letter only orders the conditions, as in `a_plural`.
-    words = [_words(re.sub(r"^[a-z]_", "", level)) for level in predictor.levels]
+    words = [words_of(re.sub(r"^[a-z]_", "", level)) for level in predictor.levels]
     first, second = sides
     return [
         (i, j)
         for i, j in itertools.permutations(range(len(words)), 2)
-        if _names(words[i] - words[j], first - second)
-        and _names(words[j] - words[i], second - first)
+        if _names(words[i] - words[j], first) and _names(words[j] - words[i], second)
     ]
 
 
@@ -134,7 +127,7 @@ def estimate_of(model: Model, fit: MixedFit, focus: Focus, details: Mapping[str,
         estimate=estimate,
         se=se,
         baseline=baseline_of(model, fit),
-        subjects=subjects,
+        subjects=subjects if model.design.groups else len(model.trials),
         items=items,
         components=components_of(model, focus, fit.covariances, fit.residual_sd),
         note=f"REML fit of {model.formula.text} to {len(model.trials)} trials: {described(focus)}",
@@ -142,10 +135,26 @@ def estimate_of(model: Model, fit: MixedFit, focus: Focus, details: Mapping[str,
     )
 
 
+def stored_row(
+    model: Model, fit: MixedFit, focus: Focus, scale: str, details: Mapping[str, Any]
+) -> tuple[Estimate, str]:
+    """The estimate for an effect on `scale`, and what it is."""
+    if not fit.converged:
+        raise EvisynthError(
+            "The fit did not converge, so it is not stored. Simplify the random effects."
+        )
+    if (figures := score_figures(model, focus, scale)) is None:
+        return estimate_of(model, fit, focus, details), f"the REML estimate of {described(focus)}"
+    what = f"Hedges' g for {described(focus)}, from the scores' means and SDs"
+    fields: dict[str, Any] = dict(details) | entry.typed_fields(figures) | {"note": what}
+    moderators = fields.pop("moderators")
+    return entry.build_estimate(fields, scale, moderators), what
+
+
 def without_own_data(collection: Collection, own: Estimate, notes: list[str]) -> Collection:
     """Leaves out the study being analysed, whatever its label, and all from the same sample."""
     reasons: dict[int, str] = {}
-    rows = collection.included
+    rows = collection.estimates  # an excluded row still tells which others share its sample
     for i, row in enumerate(rows):
         same_paper = own.paper is None or row.paper is None or same_value(own.paper, row.paper)
         if own.study and same_value(row.study, own.study) and same_paper:
@@ -159,21 +168,22 @@ def without_own_data(collection: Collection, own: Estimate, notes: list[str]) ->
             f"No study in '{name}' {label}looks like these data, so the prior uses them all. "
             "If these data are among them, give their label with --study."
         )
-    samples = {rows[i].sample_key for i in reasons} | ({own.sample_key} if own.sample else set())
+    samples = {rows[i].sample_key for i in reasons} | {own.sample_key}
     for i, row in enumerate(rows):
         if row.sample_key in samples or (
-            own.sample and own.paper is None and row.sample == own.sample
+            own.sample and own.paper is None and same_value(row.sample or row.study, own.sample)
         ):
             reasons.setdefault(i, "the same sample")
     if reasons:
         listed = ", ".join(f"'{rows[i].study}' ({reason})" for i, reason in reasons.items())
         notes.append(f"The prior from '{name}' leaves out {listed}.")
-    if len(reasons) == len(rows):
+    kept = tuple(row for i, row in enumerate(rows) if i not in reasons and row.excluded is None)
+    if not kept:
         raise EvisynthError(
             f"'{name}' holds no study apart from these data, so it gives no prior for them. "
             "Add other studies, or use --prior."
         )
-    return replace(collection, estimates=tuple(r for i, r in enumerate(rows) if i not in reasons))
+    return replace(collection, estimates=kept)
 
 
 def _same_data(row: Estimate, own: Estimate) -> bool:
@@ -206,7 +216,8 @@ def stored_focus(
     model: Model, focus: Focus, target: Collection, named: bool, notes: list[str]
 ) -> Focus:
     effect, owner = target.effect, f"'{target.effect.name}'"
-    check_scale(model, effect.scale, owner)
+    if score_figures(model, focus, effect.scale) is None:  # scores are standardised, in any unit
+        check_scale(model, effect.scale, owner)
     if continuous := [p.name for p in focus if not p.factor]:
         raise EvisynthError(
             f"A stored effect is the difference between two conditions, and {continuous[0]} has "

@@ -1,7 +1,7 @@
 """Importing a table or a shared collection, for the first time or again."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 from evisynth.api import sources
 from evisynth.api.options import ReadingOptions, check_names, given
 from evisynth.api.records import Db, write
-from evisynth.core.errors import EvisynthError
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Effect, Estimate, Prediction
+from evisynth.core.record import Imported
 from evisynth.core.scale import scale_name
+from evisynth.core.selection import Where
 from evisynth.intake.checks import serious_notes
 from evisynth.intake.collection_text import checked_collection, read_collection
+from evisynth.intake.contrasts import refuse_reversal
 from evisynth.intake.merge import Merge, differences, plan_merge, with_known_names
 from evisynth.intake.predictions import checked_effect
 from evisynth.render.numbers import counted
@@ -34,6 +37,7 @@ class _Incoming:
     origin: str | None  # the file's name
     whole: bool  # a collection, which holds every field, and not a table
     notes: tuple[str, ...] = ()
+    where: Where = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ def import_table(
     unit: str | None = None,
     baseline: float | None = None,
     level: float | None = None,
+    where: Where | None = None,
     update: bool = False,
     append: bool = False,
     dry_run: bool = False,
@@ -76,6 +81,7 @@ def import_table(
         unit: The rows are in ms, log-ms or "ratio", and are to be converted to the effect's scale.
         baseline: The reading time in ms, for every row.
         level: That of the intervals; by default 95.
+        where: Only the rows that meet these conditions, like "language=English".
         update: Where the file differs from what is stored, apply the differences.
         append: Add every row, even one whose label is stored.
         dry_run: Only show what would be done.
@@ -97,6 +103,7 @@ def import_table(
         described = checked_effect(effect, _scale_for(effect, scale, path), contrast)
         rows, notes = sources.table_estimates(file, options, described.scale, **for_all)
         incoming = _Incoming(Collection(described, rows), origin, False, notes)
+    incoming = replace(incoming, where=where or ())
     if dry_run:
         if not exists(path):
             return _outcome(incoming, _plan(None, incoming, update, append), None, None)
@@ -148,12 +155,44 @@ def _scale_for(name: str, scale: str | None, path: Path) -> str:
         ) from None
 
 
+def _split(incoming: _Incoming, rows: Sequence[Estimate]) -> tuple[list[Estimate], list[Estimate]]:
+    """The rows that meet --where, and the others."""
+    if not incoming.where:
+        return list(rows), []
+    kept = sources.selected(replace(incoming.collection, estimates=tuple(rows)), incoming.where)
+    return [rows[i] for i in kept], [rows[i] for i in sorted({*range(len(rows))} - {*kept})]
+
+
+def _merge(
+    incoming: _Incoming,
+    rows: Sequence[Estimate],
+    stored: Mapping[int, Estimate],
+    imports: Mapping[int, Imported],
+) -> Merge:
+    """Stored rows that belong to another part of the file are neither changed nor lost."""
+    origin, whole = incoming.origin, incoming.whole
+    chosen, others = _split(incoming, rows)
+    if not others:
+        return plan_merge(chosen, origin, stored, imports, whole)
+    aside = set(plan_merge(others, origin, stored, imports, whole).unchanged)
+    stored = {key: row for key, row in stored.items() if key not in aside}
+    imports = {key: past for key, past in imports.items() if key not in aside}
+    merge = plan_merge(chosen, origin, stored, imports, whole)
+    outside = _split(incoming, [*rows, *(imports[key].estimate for key in merge.dropped)])[1]
+    spared = set(map(id, outside))
+    return replace(
+        merge, dropped=[k for k in merge.dropped if id(imports[k].estimate) not in spared]
+    )
+
+
 def _plan(store: Reader | None, incoming: _Incoming, update: bool, append: bool) -> _Plan:
     new = incoming.collection
     found = store.find(new.effect.name) if store else None
     if store is None or found is None:
         fresh: list[tuple[int | None, Prediction]] = [(None, p) for p in new.predictions]
-        return _Plan(None, new.effect, {}, Merge(list(new.estimates)), fresh, [], True)
+        return _Plan(
+            None, new.effect, {}, Merge(_split(incoming, new.estimates)[0]), fresh, [], True
+        )
     key, old = found
     if old.scale != new.effect.scale:
         raise EvisynthError(
@@ -167,11 +206,11 @@ def _plan(store: Reader | None, incoming: _Incoming, update: bool, append: bool)
     stored = store.estimates(key)
     rows = new.estimates if incoming.whole else with_known_names(new.estimates, stored.values())
     if append:
-        merge = Merge(list(rows))
+        merge = Merge(_split(incoming, rows)[0])
     else:
-        merge = plan_merge(
-            rows, incoming.origin, stored, store.imports(key, stored), incoming.whole
-        )
+        merge = _merge(incoming, rows, stored, store.imports(key, stored))
+    if stored.keys() - {*merge.changed, *merge.dropped}:
+        refuse_reversal(old.contrast, effect.contrast)
     if update:
         merge = replace(merge, added=merge.added + merge.removed_here, removed_here=[])
     models = {p.model.casefold(): (i, p) for i, p in store.predictions(key).items()}
@@ -242,6 +281,9 @@ def _outcome(incoming: _Incoming, plan: _Plan, change: int | None, ids: range | 
     for key in merge.dropped:
         del after[key]
     notes = [*incoming.notes, *(f"A change to {revision}." for revision in plan.revisions)]
+    if others := _split(incoming, incoming.collection.estimates)[1]:
+        labels = one_of((row.study for row in others), 5)
+        notes.append(f"Left out by --where: {counted(len(others), 'row')} ({labels}).")
     if merge.removed_here:
         notes.append(
             f"{counted(len(merge.removed_here), 'row')} that you removed after an earlier import "

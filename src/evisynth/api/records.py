@@ -12,7 +12,7 @@ from evisynth.api.sources import open_table, refuse_reading_options, store_path
 from evisynth.core.components import ComponentsLike, complete_components
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate, Prediction
-from evisynth.core.selection import find_name, same_value
+from evisynth.core.selection import find_name, folded, same_value
 from evisynth.intake import entry
 from evisynth.intake.checks import find_slips
 from evisynth.intake.collection_text import fields_of
@@ -121,8 +121,9 @@ def add_estimate(effect: str, estimate: Estimate, *, db: Db = None) -> Changed:
 
 def how_derived(row: Estimate, scale: str) -> str:
     """The steps from the reported figures to the stored ones."""
+    figures = entry.with_group_size(row.reported, row.subjects)
     try:
-        route = entry.derivation(row.reported, scale).route if row.reported else "the SE"
+        route = entry.derivation(figures, scale).route if figures else "the SE"
     except EvisynthError:  # the figures were only kept beside a ready estimate
         route = "the SE"
     unit = row.reported.get("unit")
@@ -138,15 +139,33 @@ def how_derived(row: Estimate, scale: str) -> str:
     return "; ".join(step for step, taken in steps.items() if taken)
 
 
+def _shares_sample(row: Estimate, namesakes: Sequence[Estimate]) -> bool:
+    """Whether a row with this label is from the same sample. Refuses where that is left open."""
+    if any(other.sample_key == row.sample_key for other in namesakes):
+        return True
+    for other in namesakes:
+        same_paper = folded(row.paper or "") == folded(other.paper or "")
+        if row.sample is None if same_paper else None in (row.paper, other.paper):
+            paper = f'--paper "{other.paper}"' if other.paper else "no --paper"
+            sample = f' and --sample "{other.sample}"' if other.sample else ""
+            raise EvisynthError(
+                f"'{other.study}' is already stored, with {paper}{sample}. If these are the same "
+                "participants, give that too, and the two count as one sample. If not, choose "
+                "another label. To correct the stored row, use `evisynth edit`."
+            )
+    return False
+
+
 def _add_row(store: "Writer", name: str, row: Estimate, detail: str) -> Changed:
     key, effect = store.effect(name)
     others = list(store.estimates(key, KNOWN_ROWS).values())
     (row,) = with_known_names([row], others)
-    namesakes = store.labelled(key, row.study)
-    if any(replace(other, excluded=row.excluded) == row for other in namesakes.values()):
+    namesakes = [other for other in others if folded(other.study) == folded(row.study)]
+    namesakes += store.labelled(key, row.study).values()
+    if any(replace(other, excluded=row.excluded) == row for other in namesakes):
         return Changed(effect=effect.name, summary=f"'{row.study}' is already there, as given.")
     notes = []
-    if any(other.sample_key == row.sample_key for other in namesakes.values()):
+    if _shares_sample(row, namesakes):
         notes.append(
             f"'{row.study}' was there already. Both are kept, and count as one sample. "
             "To correct the first instead, use `evisynth undo` and then `evisynth edit`."

@@ -10,6 +10,8 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Prediction
 from evisynth.core.scale import convert
 from evisynth.core.selection import find_name, same_value
+from evisynth.intake.contrasts import refuse_reversal
+from evisynth.intake.entry import with_group_size
 from evisynth.intake.merge import differences
 from evisynth.intake.predictions import checked_effect, checked_prediction
 from evisynth.intake.tables import TableSource
@@ -32,7 +34,7 @@ def edit_effect(
     """Renames or redescribes an effect. An empty `contrast` or `question` clears it.
 
     A new `scale` corrects the unit's name and converts nothing, so it is refused where an
-    estimate was derived for the old one.
+    estimate was derived for the old one. A new `contrast` flips no sign, so its reverse is refused.
     """
     with write(db) as store:
         key, old = store.effect(effect)
@@ -45,6 +47,10 @@ def edit_effect(
                 f"There is already an effect '{other[1].name}'. Choose another name."
             )
         notes = _rescaling(store, key, new.scale) if new.scale != old.scale else []
+        if new.contrast != old.contrast and (store.counts(key)[0] or store.models(key)):
+            refuse_reversal(old.contrast, new.contrast)
+            if new.contrast:
+                notes.append(f'No sign was flipped: what is stored now means "{new.contrast}".')
         summary = f"Edited the effect: {differences(old, new)}."
         change = store.change("effect edit", key, summary)
         change.put_effect(new)
@@ -54,7 +60,7 @@ def edit_effect(
 def _rescaling(store: Reader, key: int, scale: str) -> list[str]:
     rows = store.estimates(key).values()
     for row in rows:
-        figures = row.reported.keys()
+        figures = with_group_size(row.reported, row.subjects).keys()
         stated = "estimate" in figures and figures & {"se", "variance", "ci_lower"}
         if "unit" in figures or (
             not stated and figures & {"mean1", "difference", "n", "n1", "events1"}

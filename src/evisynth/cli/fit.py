@@ -23,7 +23,10 @@ _model = options.bundle(
         help="The predictor or interaction of interest.  [default: the first]",
     ),
     options.where,
-    click.option("--scale", help="The response's unit, where ms or log-ms is not evident."),
+    click.option(
+        "--scale",
+        help="The response's unit; ms fits rt, not log(rt).  [default: the effect's or prior's]",
+    ),
     click.option(
         "--method",
         type=click.Choice(["reml", "ml"], case_sensitive=False),

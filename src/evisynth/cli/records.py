@@ -42,6 +42,7 @@ def add(**given: Any) -> None:
 @effects.contrast
 @options.bundle(figures.coding, figures.is_reversed, figures.unit, figures.baseline, figures.level)
 @options.reading
+@options.where
 @click.option("--update", is_flag=True, help="Apply what has changed in the file.")
 @click.option("--append", is_flag=True, help="Add every row, even if its label is stored.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be done.")
@@ -145,6 +146,7 @@ def check(**given: Any) -> None:
     type=click.Choice(["csv", "xlsx", "metafor", "toml"], case_sensitive=False),
     help="toml holds the whole collection, for sharing.  [default: by the file's ending]",
 )
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier export.")
 @options.source
 @options.as_json
 def export(**given: Any) -> None:

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.scale import LOG_MS, MS
+from evisynth.core.selection import as_number
 
 SD_NAMES = ("subject", "subject_slope", "item", "item_slope", "residual")
 CORRELATION_NAMES = ("subject_correlation", "item_correlation")
 
+_LOG_MS_OR_MS = 3.0  # no SD of log times is larger, and no residual SD in ms is smaller
 _EXAMPLE = "subject=0.3,subject_slope=0.2,item=0.04,item_slope=0.08,residual=0.36"
 
 
@@ -29,6 +32,19 @@ class VarianceComponents:
         return replace(
             self, subject_slope=self.subject_slope * factor, item_slope=self.item_slope * factor
         )
+
+    def check_on(self, scale: str) -> None:
+        """Refuses SDs in ms for an effect in log-ms, and the reverse."""
+        largest = max(SD_NAMES, key=lambda name: getattr(self, name))
+        name = largest if scale == LOG_MS else "residual"
+        sd = getattr(self, name)
+        if (scale == LOG_MS and sd > _LOG_MS_OR_MS) or (scale == MS and sd < _LOG_MS_OR_MS):
+            response, way = ("log(rt)", "divide") if scale == LOG_MS else ("rt", "multiply")
+            raise EvisynthError(
+                f"sd: a {name} SD of {sd:g} cannot be in {scale}, and --unit does not convert SDs. "
+                f"Give those of a model of {response}, or leave them out. For rough ones, {way} "
+                "each by the baseline."
+            )
 
 
 # `subject=.3,residual=.36`, {"subject": 0.3, "residual": 0.36} or a whole set.
@@ -62,10 +78,7 @@ def parse_components(sd: ComponentsLike, option: str = "--sd") -> dict[str, floa
 
 
 def _checked(name: str, value: object, option: str) -> float:
-    try:
-        number = float(str(value).replace("−", "-")) + 0.0
-    except ValueError:
-        number = math.nan
+    number = math.nan if (typed := as_number(value)) is None else typed + 0.0
     if name in CORRELATION_NAMES:
         allowed, rule = -1 <= number <= 1, "a correlation from -1 to 1"
     elif name == "residual":

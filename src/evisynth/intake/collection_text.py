@@ -126,7 +126,13 @@ def _checked(name: str, data: Mapping[str, Any]) -> Collection:
                 problems.append(f"{kind} {position} ({block.get(label, 'no label')}), {problem}")
         return tuple(made)
 
-    estimates = each("estimate", "study", checked_estimate)
+    def estimate(block: Mapping[str, Any]) -> Estimate:
+        row = checked_estimate(block)
+        if row.components:
+            row.components.check_on(effect.scale)
+        return row
+
+    estimates = each("estimate", "study", estimate)
     predictions = each(
         "prediction",
         "model",

@@ -9,6 +9,7 @@ from evisynth.core import scale as scales
 from evisynth.core.components import VarianceComponents, complete_components
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate, Value
+from evisynth.core.summary import Summary
 from evisynth.intake import fields
 from evisynth.intake.fields import FIELDS, FIGURES, field_value
 from evisynth.intake.printed import Derived, derive
@@ -82,9 +83,12 @@ def build_estimate(
         raise EvisynthError("study: missing. Give each estimate a label (--study).")
     details = {name: value for name, value in values.items() if name not in FIGURES}
     figures = {name: value for name, value in values.items() if name in FIGURES}
+    if figures.get("unit") == scale:
+        del figures["unit"]
     if figures.keys() == _PLAIN:
         estimate, se = figures["estimate"], figures["se"]
     else:
+        details = _inferred(figures, scale) | details
         derived = _on_scale(figures, details, scale)
         estimate, se = derived.estimate, derived.se
         details["bound"] = derived.bound or details.get("bound", False)
@@ -92,7 +96,9 @@ def build_estimate(
     unit = figures.get("unit", scale)
     estimate, se = estimate * factor * (-1 if details.get("reversed") else 1) + 0.0, se * factor
     if unit != scale and unit != "ratio":
-        estimate, se = _converted(estimate, se, unit, scale, details.get("baseline"))
+        printed = Summary.around(estimate, se)
+        converted = named("baseline", printed.converted, unit, scale, details.get("baseline"))
+        estimate, se = converted.estimate, converted.sd
     if not (abs(estimate) <= fields.LARGEST and 1e-50 <= se <= fields.LARGEST):
         raise EvisynthError(
             f"estimate, se: the figures give {estimate:g} with SE {se:g}. Check them."
@@ -100,6 +106,7 @@ def build_estimate(
     if figures.keys() == _PLAIN and factor == 1 and not details.get("reversed"):
         figures = {}  # they are the estimate and SE themselves
     if components is not None:
+        components.check_on(scale)
         components = components.with_slopes_times(factor)
     return Estimate(
         estimate=estimate,
@@ -111,26 +118,40 @@ def build_estimate(
     )
 
 
-def _on_scale(figures: dict[str, Any], details: dict[str, Any], scale: str) -> Derived:
-    """Derives, after letting figures and details fill each other's gaps."""
-    if figures.get("unit") == scale:
-        del figures["unit"]
-    n = figures.get("n1", details.get("subjects"))
+def with_group_size(figures: Mapping[str, Any], subjects: int | None) -> dict[str, Any]:
+    """The figures, with the n of a single group where only n1 or the subjects give it."""
+    n = figures.get("n1", subjects)
     if n and not figures.keys() & {"n", "n2"} and figures.keys() & {"sd1", "sd_diff", "r"}:
-        figures["n"] = float(n)
-    if "subjects" not in details and "events1" not in figures:
-        between = figures["n1"] + figures["n2"] if {"n1", "n2"} <= figures.keys() else None
-        if subjects := figures.get("n", between):
-            details["subjects"] = round(subjects)
-    if "estimate" not in figures and {"mean1", "mean2"} <= figures.keys():
+        return {**figures, "n": float(n)}
+    return dict(figures)
+
+
+def _inferred(figures: Mapping[str, Any], scale: str) -> dict[str, Any]:
+    """The details that follow from the figures, for where they are not given."""
+    details: dict[str, Any] = {}
+    between = figures["n1"] + figures["n2"] if {"n1", "n2"} <= figures.keys() else None
+    if "events1" not in figures and (n := with_group_size(figures, None).get("n", between)):
+        details["subjects"] = round(n)
+    means = _two_means(figures)
+    if means and min(means) > 0 and (figures.get("unit"), scale) == (scales.MS, scales.LOG_MS):
+        details["baseline"] = math.sqrt(means[0] * means[1])
+    return details
+
+
+def _two_means(figures: Mapping[str, Any]) -> tuple[float, float] | None:
+    """Those that the estimate is the difference of."""
+    if "estimate" in figures or not {"mean1", "mean2"} <= figures.keys():
+        return None
+    return figures["mean1"], figures["mean2"]
+
+
+def _on_scale(figures: Mapping[str, Any], details: Mapping[str, Any], scale: str) -> Derived:
+    if means := _two_means(figures):
         if details.get("coding") == 1:
             raise EvisynthError("coding: two means give the full difference. Leave coding out.")
-        unit, means = figures.get("unit", scale), (figures["mean1"], figures["mean2"])
-        if unit == scales.LOG_MS and max(means) > _LARGEST_LOG:
+        if figures.get("unit", scale) == scales.LOG_MS and max(means) > _LARGEST_LOG:
             raise EvisynthError("mean1, mean2: they look like ms, not log-ms. Add --unit ms.")
-        if unit == scales.MS and scale == scales.LOG_MS and min(means) > 0:
-            details.setdefault("baseline", math.sqrt(means[0] * means[1]))
-    return derivation(figures, scale)
+    return derivation(with_group_size(figures, details.get("subjects")), scale)
 
 
 def derivation(figures: Mapping[str, Any], scale: str) -> Derived:
@@ -145,22 +166,12 @@ def derivation(figures: Mapping[str, Any], scale: str) -> Derived:
     return derive(figures, unit)
 
 
-def _converted(
-    estimate: float, se: float, unit: str, scale: str, baseline: float | None
-) -> tuple[float, float]:
-    """Between ms and log-ms; the SE by the slope of the conversion at the estimate."""
-    converted = named("baseline", scales.convert, estimate, unit, scale, baseline)
-    in_ms = converted if scale == scales.MS else estimate
-    ms_per_log = math.hypot(baseline or 0, in_ms / 2)  # B cosh(d / 2)
-    return converted, se * ms_per_log if scale == scales.MS else se / ms_per_log
-
-
 def printed_fields(row: Estimate, scale: str) -> dict[str, Any]:
     """The fields that `build_estimate` would make this estimate from."""
     values = {name: getattr(row, name) for name in (*_DESCRIPTIVE, "coding", "reversed")}
     figures = {name: value for name, value in row.reported.items() if name in FIGURES}
     try:
-        derivation(figures, scale)
+        derivation(with_group_size(figures, row.subjects), scale)
     except EvisynthError:  # they were only kept beside the estimate and SE
         factor = 2 * row.coding
         figures |= {"estimate": row.estimate / factor * (-1 if row.reversed else 1)}
@@ -178,16 +189,20 @@ def edited(
     if any(route & changes.keys() and not route & old.keys() for route in _ROUTES):
         # A new way to the SE replaces the old ones.
         cleared |= {"bound"}.union(*(route for route in _ROUTES if not route & changes.keys()))
-    values = {name: value for name, value in old.items() if name not in cleared} | dict(changes)
+    # A detail that is what the figures imply follows them when they change.
+    inferred = _inferred(old, scale)
+    stale = cleared | {name for name, value in inferred.items() if old.get(name) == value}
+    values = {name: value for name, value in old.items() if name not in stale} | dict(changes)
     touched = cleared | changes.keys()
     converted_anew = "baseline" in touched and "unit" in old
-    if "study" in values and touched <= {*_DESCRIPTIVE} and not converted_anew:
-        blank: dict[str, Any] = {name: False if name == "imputed" else None for name in touched}
+    resized = "subjects" in touched and with_group_size(old, 1) != with_group_size(old, None)
+    if "study" in values and touched <= {*_DESCRIPTIVE} and not (converted_anew or resized):
+        blank: dict[str, Any] = {n: False if n == "imputed" else inferred.get(n) for n in touched}
         return replace(row, **{**blank, **changes})
-    components = row.components and row.components.with_slopes_times(1 / (2 * row.coding))
-    new = build_estimate(values, scale, row.moderators, components)
+    new = build_estimate(values, scale, row.moderators)
+    components = row.components and row.components.with_slopes_times(new.coding / row.coding)
     others = {name: value for name, value in row.reported.items() if name not in FIGURES}
-    return replace(new, reported={**new.reported, **others})
+    return replace(new, components=components, reported={**new.reported, **others})
 
 
 def checked_estimate(values: Mapping[str, Any]) -> Estimate:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evisynth.core.estimate import Estimate
@@ -11,6 +11,8 @@ from evisynth.intake.fields import looks_like_number
 from evisynth.intake.headers import COMPONENTS, MODERATOR, REPORTED, is_known
 
 Columns = dict[str, list[Any]]  # None is an empty cell
+
+SHEET = "estimates"
 
 _DETAILS = ("paper", "sample", "subjects", "items", "baseline")
 _RECORD = ("excluded", "imputed", "bound", "citation", "location", "note")
@@ -69,17 +71,34 @@ def metafor_table(rows: Sequence[Estimate]) -> Columns:
     return main | _filled(details | _moderators(rows))
 
 
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    return "yes" if cell is True else str(cell).removesuffix(".0")
+
+
 def csv_text(columns: Columns, missing: str = "") -> str:
     def text(cell: Any) -> str:
         if isinstance(cell, str):
             return guard_formula(cell)
-        return missing if cell is None else "yes" if cell is True else str(cell).removesuffix(".0")
+        return missing if cell is None else _text(cell)
 
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(map(guard_formula, columns))
     writer.writerows(zip(*(map(text, cells) for cells in columns.values()), strict=True))
     return output.getvalue()
+
+
+def row_contents(columns: Mapping[str, Sequence[Any]]) -> set[frozenset[tuple[str, str]]]:
+    """Each row's filled cells as text, for comparing a table with one that was read back."""
+    names = [name.removeprefix(MODERATOR) for name in columns]
+    return {
+        frozenset(
+            (n, _text(c)) for n, c in zip(names, row, strict=True) if c not in (None, "", "NA")
+        )
+        for row in zip(*columns.values(), strict=True)
+    }
 
 
 class _AllDigits(float):
@@ -94,7 +113,7 @@ def workbook_bytes(columns: Columns) -> bytes:
 
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
-        sheet, bold = book.add_worksheet("estimates"), book.add_format({"bold": True})
+        sheet, bold = book.add_worksheet(SHEET), book.add_format({"bold": True})
         sheet.freeze_panes(1, 1)
         for column, (header, cells) in enumerate(columns.items()):
             sheet.write_string(0, column, header, bold)

@@ -13,6 +13,7 @@ import charset_normalizer
 
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.selection import find_name
+from evisynth.intake.cells import tidy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -167,7 +168,7 @@ def data_frame(path: Path, sheet: str | None, encoding: str | None) -> "pd.DataF
 
 
 def frame_columns(frame: "pd.DataFrame") -> list[tuple[str, list[str]]]:
-    """Each column's name and cells. An index that holds labels comes first."""
+    """Each column's name and tidied cells. An index that holds labels comes first."""
     index = frame.index
     if any(index.names) or index.dtype.kind not in "iu":
         names = [str(name or "") for name in index.names]
@@ -178,6 +179,8 @@ def frame_columns(frame: "pd.DataFrame") -> list[tuple[str, list[str]]]:
             codes, values = column.factorize()
         except TypeError:  # cells that hold lists
             codes, values = column.map(str).factorize()
-        texts = [*map(cell_text, values.tolist()), ""]  # a missing cell has the code -1
+        texts = list(map(cell_text, values.tolist()))
+        texts = texts if column.dtype.kind in "iuf" else list(map(tidy, texts))
+        texts.append("")  # a missing cell has the code -1
         columns.append((str(name), list(map(texts.__getitem__, codes.tolist()))))
     return columns

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from evisynth.core.errors import EvisynthError
+from evisynth.core.min_f import min_f_df, min_f_prime
+from evisynth.core.student import critical_value
 from evisynth.intake import effect_sizes as sizes
 from evisynth.intake.effect_sizes import Figures, need
 from evisynth.intake.fields import prior_of
@@ -39,29 +41,14 @@ def rounding(value: float) -> float:
     return 0.5 * 10.0**exponent
 
 
-def critical_value(tail: float, df: float | None) -> float:
-    """The t, or without df the z, that has this probability above it."""
-    from scipy import special
-
-    return -float(special.ndtri(tail) if df is None else special.stdtrit(df, tail))
-
-
-def min_f_prime(figures: Figures) -> tuple[float, float | None]:
-    """Clark's (1973) minF′, and its denominator df where those of F1 and F2 are given."""
-    f1, f2 = need(figures, "f1 f2", "minF′")
-    if f1 * f2 == 0:
-        return 0.0, None
-    df = None
-    if "f1_df" in figures and "f2_df" in figures:
-        df = (f1 + f2) ** 2 / (f1**2 / figures["f2_df"] + f2**2 / figures["f1_df"])
-    return f1 * f2 / (f1 + f2), df
-
-
 def statistics(figures: Figures) -> list[Statistic]:
     """Every test that gives an SE, the most trustworthy first."""
     found = []
     if "f1" in figures and "f2" in figures:
-        f, df = min_f_prime(figures)
+        f1, f2 = figures["f1"], figures["f2"]
+        f, df = min_f_prime(f1, f2), None
+        if "f1_df" in figures and "f2_df" in figures:
+            df = min_f_df(f1, figures["f1_df"], f2, figures["f2_df"])
         name = f"minF′{'' if df is None else f'(1, {df:.0f})'} = {f:.2f}"
         found.append(Statistic(math.sqrt(f), name))
     found += [Statistic(abs(figures[name]), name) for name in ("t", "z") if name in figures]
@@ -78,7 +65,7 @@ def size_at(p: float, figures: Figures) -> float:
     df = figures.get("df")
     if df is None and figures.keys() & {"sd1", "sd_diff", "n2"} and figures.keys() & {"n", "n2"}:
         df = sizes.design_df(figures)
-    return abs(critical_value(p / figures.get("tails", 2), df))
+    return abs(critical_value(df or math.inf, p / figures.get("tails", 2)))
 
 
 def interval_se(figures: Figures) -> float:
@@ -86,7 +73,7 @@ def interval_se(figures: Figures) -> float:
     if lower >= upper:
         raise EvisynthError(f"ci: {lower:g} is not below {upper:g}. Give the lower end first.")
     tail = (1 - figures.get("level", 0.95)) / 2
-    return (upper - lower) / (2 * critical_value(tail, figures.get("df")))
+    return (upper - lower) / (2 * critical_value(figures.get("df", math.inf), tail))
 
 
 def derive(figures: Figures, scale: str) -> Derived:

@@ -148,12 +148,14 @@ def _from_frame(name: str, frame: "pd.DataFrame", decimal: str | None, most_rows
     if len(frame) > most_rows:
         raise files.too_many_rows(name, most_rows)
     found = files.frame_columns(frame)
-    cells = [list(map(_Cleaner(False).__getitem__, column)) for _, column in found]
-    kept = [i for i, row in enumerate(zip(*cells, strict=True)) if any(row)]
+    cells = [column for _, column in found]
+    kept: Sequence[int] = range(len(frame))
+    if not any(map(all, cells)):  # a full column leaves no row empty
+        kept = [i for i, row in enumerate(zip(*cells, strict=True)) if any(row)]
     if len(kept) < len(frame):
         cells = [[column[i] for i in kept] for column in cells]
     columns = _named(name, [tidy(header) for header, _ in found], cells)
-    return Table(name, columns, array("l", (i + 1 for i in kept)), None, decimal)
+    return Table(name, columns, array("l", [i + 1 for i in kept]), None, decimal)
 
 
 class _Cleaner(dict[str, str]):

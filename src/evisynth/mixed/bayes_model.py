@@ -43,6 +43,7 @@ class BayesModel:
         self.design, self.products, self.fit, self.focus = design, products, fit, focus
         self.priors = priors
         self.progress: Progress = silent
+        self._done = self._expected = 0  # evaluations
         self.to_basis, self.others = _basis(design, focus)
         self.from_basis = np.linalg.inv(self.to_basis)
         normals = [priors.slope] * len(self.others) + [priors.intercept]
@@ -105,11 +106,17 @@ class BayesModel:
         points = np.array([self.space.point(sds) for sds in starts])
         return np.asarray(points[np.isfinite(self.evaluate(points).log_flat)])
 
+    def expect(self, evaluations: int) -> None:
+        """So that progress runs through all the work, and not through each call of `evaluate`."""
+        self._expected = self._done + evaluations
+
     def evaluate(self, points: Floats) -> Evaluated:
+        self._expected = max(self._expected, self._done + len(points))
         batches = []
         for start in range(0, len(points), self._eliminate.batch):
             batches.append(self._batch(points[start : start + self._eliminate.batch]))
-            self.progress(min(start + self._eliminate.batch, len(points)), len(points))
+            self._done += len(batches[-1][0])
+            self.progress(self._done, self._expected)
         log_determinants, tails = map(np.concatenate, zip(*batches, strict=True))
         tails[:, :, :-1] = tails[:, :, :-1] @ self.from_basis
         variances = self.space.at(points.clip(_LOWEST))

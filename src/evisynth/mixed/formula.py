@@ -27,7 +27,7 @@ class Formula:
     random: tuple[RandomTerms, ...]
 
     @staticmethod
-    def parse(text: str) -> "Formula":
+    def parse(text: str, least_groups: int = 1) -> "Formula":
         tree = parse(text)
         if tree.kind != "~" or tree.parts[0].kind == "~" or not tree.parts[0].names():
             raise refusal("it needs a response, one ~, and then the terms")
@@ -36,7 +36,7 @@ class Formula:
         formula = Formula(tree.text, tree.parts[0], fixed, tuple(random))
         if not fixed:
             raise refusal("it has no fixed effect, not even an intercept")
-        if not 1 <= len(formula.groups) <= 2:
+        if not least_groups <= len(formula.groups) <= 2:
             raise refusal(f"it has {len(formula.groups)} grouping factors, and needs one or two")
         return formula
 

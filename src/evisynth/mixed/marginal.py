@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import LOG_2PI
@@ -11,6 +12,8 @@ from evisynth.mixed.products import Products
 
 _BATCH_VALUES = 80_000  # a batch's largest array stays in the processor's cache
 _MOST_TABLE_VALUES = 30_000_000
+_MANY_EFFECTS = 48  # of the second factor; from here on, passes over the matrix cost the most
+_MOST_PRECISION = 1e7  # beyond this, adding it would round the data away
 
 
 class Elimination:
@@ -25,6 +28,7 @@ class Elimination:
             squares.round(9) + 0.0, True, return_inverse=True, return_counts=True, axis=0
         )
         self._table: Floats | None = None
+        self._pairs = np.triu_indices(q)
         self._roots, self._counts = products.roots, np.ones(n)
         values = len(first) * (q * width) ** 2
         if values <= 4 * _BATCH_VALUES or (values <= _MOST_TABLE_VALUES and len(first) * q <= n):
@@ -32,7 +36,11 @@ class Elimination:
             turns = (products.roots @ np.linalg.pinv(self._roots)[pattern]).swapaxes(1, 2)
             aligned = (turns @ products.projected).reshape(n, -1)
             grams = np.array([(own := aligned[pattern == i]).T @ own for i in range(len(first))])
-            self._table = grams.reshape(-1, q, width, q, width).swapaxes(2, 3).reshape(-1, width**2)
+            blocks = grams.reshape(-1, q, width, q, width).swapaxes(2, 3)
+            # The weights are symmetric, so one row serves the entries (i, j) and (j, i).
+            i, j = self._pairs
+            paired = blocks[:, i, j] + blocks[:, j, i] * (i != j)[:, None, None]
+            self._table = np.vstack([paired.reshape(-1, width**2), products.remainder.ravel()])
         each = width * (width + (n * q if self._table is None else 0))
         self.batch = max(
             _BATCH_VALUES // each, 1 if self._table is None else 16 // (1 + width // 500)
@@ -41,19 +49,50 @@ class Elimination:
     def __call__(self, factors: Floats) -> tuple[Floats, Floats]:
         """log|V| and an upper triangle T with T'T = [X y]'V⁻¹[X y], for each relative factor."""
         products, factors = self.products, self.products.standardised(factors)
-        (_, q, width), dense = products.projected.shape, products.dense
+        _, q, width = products.projected.shape
         scaled = (self._roots.reshape(-1, q) @ factors[:, :q, :q]).reshape(len(factors), -1, q, q)
         weights, log_determinants = _inverses(scaled)
         if self._table is None:
             weighted = (weights @ products.projected).reshape(len(factors), -1, width)
             reduced = products.projected.reshape(-1, width).T @ weighted
+            reduced += products.remainder
         else:
-            reduced = (weights.reshape(len(factors), -1) @ self._table).reshape(-1, width, width)
-        reduced += products.remainder
-        lower = np.linalg.cholesky(products.penalised(factors, reduced))
-        logs = np.log(lower.diagonal(axis1=1, axis2=2)[:, :dense]).sum(axis=1)
-        tails = lower[:, dense:, dense:].swapaxes(1, 2) @ products.fixed_scale
-        return log_determinants @ self._counts + 2 * logs, tails
+            entries = weights[:, :, *self._pairs].reshape(len(factors), -1)
+            entries = np.column_stack([entries, np.ones(len(factors))])  # 1 for the remainder
+            reduced = (entries @ self._table).reshape(-1, width, width)
+        logs, tails = _without_second(products, factors, reduced)
+        return log_determinants @ self._counts + 2 * logs, tails @ products.fixed_scale
+
+
+def _without_second(products: Products, factors: Floats, reduced: Floats) -> tuple[Floats, Floats]:
+    """½ log|Λ'MΛ + I| over the second factor's effects, and the triangle that is left of M."""
+    (levels, size), dense = products.second_shape, products.dense
+    if dense < _MANY_EFFECTS:
+        return _scaling(products, factors, reduced)
+    # |Λ'MΛ + I| = |Λ|² |M + (ΛΛ')⁻¹|, and the sum touches only the diagonal blocks of M.
+    inverses = np.linalg.inv(factors[:, -size:, -size:])
+    precisions = inverses.swapaxes(1, 2) @ inverses
+    own = np.arange(dense).reshape(levels, size)
+    logs = -levels * np.linalg.slogdet(inverses)[1]
+    tails = np.empty_like(reduced[:, dense:, dense:])
+    for i, (matrix, precision) in enumerate(zip(reduced, precisions, strict=True)):
+        if precision.max() > _MOST_PRECISION:
+            logs[i : i + 1], tails[i : i + 1] = _scaling(products, factors[[i]], reduced[[i]])
+            continue
+        matrix[own[:, :, None], own[:, None, :]] += precision
+        lower, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError
+        logs[i] += np.log(lower.diagonal()[:dense]).sum()
+        tails[i] = lower[dense:, dense:].T
+    return logs, np.triu(tails)
+
+
+def _scaling(products: Products, factors: Floats, reduced: Floats) -> tuple[Floats, Floats]:
+    """`_without_second` for any Λ, however close to singular."""
+    lower, dense = np.linalg.cholesky(products.penalised(factors, reduced)), products.dense
+    logs = np.log(lower.diagonal(axis1=1, axis2=2)[:, :dense]).sum(axis=1)
+    return logs, lower[:, dense:, dense:].swapaxes(1, 2)
 
 
 def _inverses(scaled: Floats) -> tuple[Floats, Floats]:

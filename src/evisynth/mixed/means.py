@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from evisynth.core.arrays import Floats, Ints
+from evisynth.core.min_f import min_f_df, min_f_prime
 from evisynth.mixed.design import Focus, varies_within
 from evisynth.mixed.predictors import Predictor
 from evisynth.mixed.variables import Factor
@@ -35,11 +36,7 @@ class Means(FTest):
 
 
 def min_f(one: FTest, other: FTest) -> FTest:
-    total = one.f + other.f
-    if total == 0:
-        return FTest.of(0, min(one.df, other.df))
-    share = one.f / total
-    return FTest.of(share * other.f, 1 / (share**2 / other.df + (1 - share) ** 2 / one.df))
+    return FTest.of(min_f_prime(one.f, other.f), min_f_df(one.f, one.df, other.f, other.df))
 
 
 def condition_cells(focus: Focus) -> tuple[Ints, Floats]:

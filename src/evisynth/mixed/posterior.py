@@ -17,13 +17,15 @@ from evisynth.core.distribution import Distribution, log_normal, log_sum
 from evisynth.core.sampling import Diagnostics
 from evisynth.mixed.bayes_model import BayesModel, Evaluated
 from evisynth.mixed.importance import adapt, laplace
+from evisynth.mixed.proposal import Proposal
 from evisynth.mixed.weights import Weights
 
 _LEAST_SHARE = 0.3  # of a run's own effective sample size, for another prior to borrow its draws
+_USUAL_ROUNDS = 9  # of adaptation, counting the search for modes
 
 
 class PoorWeightsError(Exception):
-    """Importance sampling stayed unreliable. The argument is the last set of `Weights`."""
+    """Importance sampling stayed unreliable. The argument says how."""
 
 
 @dataclass(frozen=True)
@@ -135,21 +137,29 @@ def _serves(model: BayesModel, run: Run, prior: Distribution) -> bool:
 def importance_engine(draws: int) -> Engine:
     """Samples with at least so many draws, and adapts further while the weights are poor."""
 
-    def run(model: BayesModel, effect: Distribution, rng: np.random.Generator) -> Run:
+    def start(model: BayesModel, effect: Distribution, rng: np.random.Generator) -> Proposal:
         def log_density(points: Floats) -> Floats:
             return model.evaluate(points).log_density(effect)
 
+        each = max(min(draws // 4, 1000), 100 * model.space.size)
+        model.expect(draws + _USUAL_ROUNDS * each)
         proposal = laplace(log_density, model.starts(effect), model.spreads)
-        proposal = adapt(
-            log_density, proposal, rng, max(min(draws // 4, 1000), 100 * model.space.size)
+        return adapt(log_density, proposal, rng, each)
+
+    def run(model: BayesModel, effect: Distribution, rng: np.random.Generator) -> Run:
+        try:
+            proposal = start(model, effect, rng)
+            for size in (draws, 2 * draws, 4 * draws):
+                points = proposal.draw(size, rng)
+                found = Run(model.evaluate(points), proposal.log_density(points), effect)
+                weights = found.weights(effect)
+                if weights.reliable and (weights.ess >= draws / 5 or size == 4 * draws):
+                    return found
+                proposal = proposal.adapted(points, weights)
+        except np.linalg.LinAlgError:
+            raise PoorWeightsError("the proposal collapsed") from None
+        raise PoorWeightsError(
+            f"effective sample size {weights.ess:.0f}, Pareto k {weights.pareto_k:.2f}"
         )
-        for size in (draws, 2 * draws, 4 * draws):
-            points = proposal.draw(size, rng)
-            found = Run(model.evaluate(points), proposal.log_density(points), effect)
-            weights = found.weights(effect)
-            if weights.reliable and (weights.ess >= draws / 5 or size == 4 * draws):
-                return found
-            proposal = proposal.adapted(points, weights)
-        raise PoorWeightsError(weights)
 
     return run

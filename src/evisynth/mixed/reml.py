@@ -63,7 +63,31 @@ def fit_mixed(
 
     `restarts` adds searches from other starting points, and keeps the best.
     """
+    if not groupings:
+        return _least_squares(response, fixed, reml)
     return fit_products(Products.of(response, fixed, groupings), reml=reml, restarts=restarts)
+
+
+def _least_squares(response: Floats, fixed: Floats, reml: bool) -> MixedFit:
+    """With no random effects; for two groups, that is Student's t-test."""
+    upper = np.linalg.qr(np.column_stack([fixed, response]), mode="r")
+    if abs(upper[-1, -1]) <= 1e-13 * math.hypot(*upper[:, -1]):
+        raise EvisynthError("The response never varies within a condition. Check its column.")
+    df = len(response) - reml * fixed.shape[1]
+    inverse, variance = np.linalg.inv(upper[:-1, :-1]), float(upper[-1, -1] ** 2 / df)
+    covariance = inverse @ inverse.T * variance
+    determinant = 2 * float(np.log(np.abs(upper.diagonal()[:-1])).sum())
+    return MixedFit(
+        estimates=inverse @ upper[:-1, -1],
+        covariance=covariance,
+        residual_sd=math.sqrt(variance),
+        covariances=(),
+        modes=(),
+        criterion=df * (1 + math.log(2 * math.pi * variance)) + reml * determinant,
+        singular=False,
+        converged=True,
+        covariance_errors=covariance[None] * math.sqrt(2 / df),
+    )
 
 
 def fit_products(

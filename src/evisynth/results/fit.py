@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 
 from evisynth.core.components import VarianceComponents
 from evisynth.core.estimate import Estimate
@@ -29,6 +30,10 @@ _MODEL = (
     "estimates how much these vary. The interval is a 95% confidence interval on Satterthwaite's "
     "degrees of freedom. The effect is the full difference between the two conditions, averaged "
     "over the other factors and at the mean of any covariates."
+)
+_GROUPS = (
+    "With one row for each subject, the model has no random effects and takes the groups to vary "
+    "equally. For two groups, it is Student's t-test. The interval is a 95% confidence interval."
 )
 _DATA = (
     "Look at the data before trusting a model of them. A few very long times, or a few subjects "
@@ -78,6 +83,7 @@ class Fit(Analysis):
     comparisons: Sequence[Comparison] = ()
     variance_draws: Sequence[VarianceComponents] = ()
     stored: Estimate | None = None
+    stored_scale: str | None = None
 
     frame_key = "coefficients"
 
@@ -89,13 +95,13 @@ class Fit(Analysis):
         bayes = [bayes_section(self.bayes, self.comparisons)] if self.bayes else []
         model = [*self._fixed_blocks(), self._random_table(), *[Text(_SINGULAR)] * self.singular]
         return Section(
-            "Mixed model of trial data",
+            "Mixed model of trial data" if self.random else "Comparison of groups",
             [
                 *([Text(self._headline(self.effect))] if self.effect else []),
                 Quantities(list(self._overview())),
                 *bayes,
                 Section("The data", list(self._data_blocks()), _DATA),
-                Section(f"The {self.method} fit", model, _MODEL),
+                Section(f"The {self.method} fit", model, _MODEL if self.random else _GROUPS),
                 Section("Checks", list(self._check_blocks()), _CHECKS),
             ],
         )
@@ -111,10 +117,18 @@ class Fit(Analysis):
     def _overview(self) -> Iterator[tuple[str, Cell]]:
         yield "Model", self.formula
         rows = f" (of {self.rows:,} rows)" if self.rows != self.n else ""
-        levels = ", ".join(f"{group.levels:,} × {group.group}" for group in self.random)
-        yield "Data", f"{counted(self.n, 'trial')}{rows}, {levels}"
+        parts = [
+            f"{counted(self.n, 'trial' if self.random else 'subject')}{rows}",
+            *(f"{group.levels:,} × {group.group}" for group in self.random),
+        ]
+        source = self.provenance.source
+        yield "Data", (f"{Path(source).name}: " if source else "") + ", ".join(parts)
+        if self.singular:
+            yield "Singular fit", "a variance is 0 or a correlation ±1; the estimate and SE stand"
         if self.stored:
-            figures = f"{number(self.stored.estimate)} {self.scale}, SE {number(self.stored.se)}"
+            figures = (
+                f"{number(self.stored.estimate)} {self.stored_scale}, SE {number(self.stored.se)}"
+            )
             yield "Stored", f"{self.stored.study}: {figures}"
 
     def _data_blocks(self) -> Iterator[Block]:

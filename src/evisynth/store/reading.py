@@ -99,6 +99,10 @@ class Reader:
     def estimates(self, effect: int, limit: int | None = None) -> dict[int, Estimate]:
         return self._estimates(f"{_LIVE} ORDER BY e.entry LIMIT ?", effect, limit or -1)
 
+    def versions(self, effect: int) -> list[Estimate]:
+        """Every estimate that the effect holds or has held."""
+        return list(self._estimates("e.effect_id = ?", effect, key="id").values())
+
     def labelled(self, effect: int, label: str) -> dict[int, Estimate]:
         # The plus sign steers SQLite to the index on labels.
         return self._estimates(f"+{_LIVE} AND s.label = ? ORDER BY e.entry", effect, label)

@@ -7,7 +7,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Estimate
 from evisynth.intake.checks.finding import Finding
 from evisynth.intake.effect_sizes import STANDARDISED, Figures, from_counts, raw_difference
-from evisynth.intake.entry import build_estimate, derivation, printed_fields
+from evisynth.intake.entry import build_estimate, derivation, printed_fields, with_group_size
 from evisynth.intake.fields import FIGURES
 from evisynth.intake.printed import interval_se, is_paired, rounding, size_at
 
@@ -21,7 +21,7 @@ def contradictions(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
         if _COMPARABLE.isdisjoint(row.reported) or not row.reported.keys() <= FIGURES:
             continue
         try:
-            reason = next(_reasons(row.reported, scale), None)
+            reason = next(_reasons(with_group_size(row.reported, row.subjects), scale), None)
         except EvisynthError:  # they were only kept beside the estimate and SE
             continue
         if reason:

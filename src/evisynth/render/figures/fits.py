@@ -33,6 +33,8 @@ def draw_replicates(
     observed: Floats, prior: Floats, posterior: Floats, scale: str, canvas: "Canvas"
 ) -> None:
     """Each row holds one data set's evenly spaced quantiles."""
+    from matplotlib.ticker import LogLocator
+
     shares = np.linspace(0, 1, len(observed))
     shown = np.exp if scale == LOG_MS else np.asarray
     panels = {"From the priors": prior, "From the posterior": posterior}
@@ -45,6 +47,13 @@ def draw_replicates(
         )
         if scale == LOG_MS:
             ax.set_xscale("log")
+            decades = np.ptp(np.log10(ax.get_xlim()))
+            if decades < 2.5:
+                ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if decades > 1 else (1, 2, 3, 5)))
+            else:  # at most four labels, which then have room
+                stride = int(decades // 4) + 1
+                ax.xaxis.set_major_locator(LogLocator(10.0**stride))
+                ax.minorticks_off()
             ax.xaxis.set_major_formatter(lambda x, _: f"{x:g}")
             ax.tick_params(axis="x", which="minor", labelbottom=False)
     axes[0].set_ylabel("Share of trials below")

@@ -63,14 +63,16 @@ def draw_own_effects(effects: Mapping[str, Sequence[float]], unit: str, canvas: 
 def draw_residuals(fitted: Floats, residuals: Floats, scale: str, canvas: "Canvas") -> None:
     left, right = canvas.subplots(1, 2, sharey=True)
     ranks = _thinned(len(residuals))
-    shown = np.argsort(residuals)[ranks]
     normal = ndtri((ranks + 0.5) / len(residuals))
     left.plot(normal[[0, -1]], normal[[0, -1]] * residuals.std(), color=style.GREY, lw=0.8)
     right.axhline(0, color=style.GREY, lw=0.8)
-    for ax, x in ((left, normal), (right, fitted[shown])):
-        ax.plot(x, residuals[shown], ".", color=style.BLUE, markersize=3, alpha=0.6)
+    # The cloud takes every trial with equal chance: more of the extremes would draw bands.
+    shown = np.random.default_rng(0).permutation(len(residuals))[:_MOST_POINTS]
+    panels = (left, normal, np.sort(residuals)[ranks]), (right, fitted[shown], residuals[shown])
+    for ax, x, y in panels:
+        ax.plot(x, y, ".", color=style.BLUE, markersize=3, alpha=0.6)
     scale = style.short_label(scale)
     left.set(xlabel="Normal quantile", ylabel=f"Residual ({scale})")
     right.set(xlabel=f"Fitted value ({scale})")
     if len(shown) < len(residuals):
-        right.set_title(f"The most extreme and a sample: {len(shown):,} of {len(residuals):,}")
+        right.set_title(f"A random sample: {len(shown):,} of {len(residuals):,}")
