@@ -20,7 +20,7 @@ from evisynth.api.study import (
     parts_of,
     whole_within,
 )
-from evisynth.core.components import VarianceComponents, parse_components
+from evisynth.core.components import VarianceComponents, parse_components, pooled_components
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate
@@ -31,7 +31,7 @@ from evisynth.evidence.hypotheses import MILD_SD, Hypothesis, named_priors, pars
 from evisynth.planning.batches import Engine
 from evisynth.planning.outcome import Expectation
 from evisynth.planning.study import MIXED, TWO_GROUP, Study
-from evisynth.planning.variances import implied_trials, pooled_components
+from evisynth.planning.variances import implied_trials
 from evisynth.render.numbers import counted
 from evisynth.results.assumptions import Assumptions
 from evisynth.results.base import Provenance, Result

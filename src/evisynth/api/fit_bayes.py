@@ -15,7 +15,6 @@ from evisynth.core import sampling
 from evisynth.core.arrays import Floats
 from evisynth.core.components import VarianceComponents
 from evisynth.core.distribution import Distribution
-from evisynth.core.progress import silent
 from evisynth.core.scale import LOG_MS
 from evisynth.core.summary import Coefficient
 from evisynth.evidence.hypotheses import MILD_SD, named_priors
@@ -140,8 +139,8 @@ def _sampled(
                 return posteriors(bayes, priors, importance_engine(draws), rng)
         except PoorWeightsError as poor:
             notes.append(f"The importance weights stayed poor ({poor}), so PyMC took over.")
-    bayes.progress = silent  # PyMC shows its own
-    return posteriors(bayes, priors, pymc_engine, rng)
+    with progress_bar("Sampling with PyMC") as bayes.progress:
+        return posteriors(bayes, priors, pymc_engine, rng)
 
 
 def _effect_draws(draws: Draws, in_log: bool) -> Floats:

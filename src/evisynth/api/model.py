@@ -19,6 +19,7 @@ from evisynth.pooling.moderators import Design, build_design
 from evisynth.pooling.priors import Priors, TauPrior, normal_or_flat
 from evisynth.pooling.units import DEFAULT_RHO, Unit
 from evisynth.render.numbers import counted
+from evisynth.render.progress import progress_bar
 
 _BAYESIAN_OPTIONS = ("mean_prior", "tau_prior", "moderator_prior", "family")
 
@@ -51,7 +52,8 @@ class Model:
                 "and --family to use the exact fit."
             )
         direction = 1 if self.fit().summary().estimate >= 0 else -1
-        return sampled.Sampled(self.data, self.priors, self.family, direction, seed)
+        with progress_bar("Sampling with PyMC") as progress:
+            return sampled.Sampled(self.data, self.priors, self.family, direction, seed, progress)
 
     @property
     def description(self) -> str:

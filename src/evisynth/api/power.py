@@ -12,7 +12,7 @@ from evisynth.api.options import check_names
 from evisynth.api.pooling import Pooled
 from evisynth.api.sources import Source
 from evisynth.api.study import PlanningOptions, number_within, parts_of, whole_within
-from evisynth.core.components import SD_NAMES
+from evisynth.core.components import SD_NAMES, pooled_components
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import Progress
@@ -22,7 +22,7 @@ from evisynth.planning.bayes import BayesOutcome, Comparison, bayes_outcomes
 from evisynth.planning.experiments import ROWS, run_experiments
 from evisynth.planning.outcome import Outcome, describe
 from evisynth.planning.study import MIXED, MOST, Study
-from evisynth.planning.variances import pooled_components, with_sds, zero_slopes
+from evisynth.planning.variances import with_sds, zero_slopes
 from evisynth.render.numbers import number
 from evisynth.render.progress import progress_bar
 from evisynth.results.power import Power, ZeroSlope

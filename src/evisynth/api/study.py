@@ -14,6 +14,7 @@ from evisynth.core.components import (
     VarianceComponents,
     complete_components,
     parse_components,
+    pooled_components,
 )
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
@@ -21,7 +22,6 @@ from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.selection import as_number, find_name
 from evisynth.planning.layout import make_layout
 from evisynth.planning.study import DESIGNS, MIXED, PAIRED, TWO_GROUP, Study
-from evisynth.planning.variances import pooled_components
 from evisynth.render.numbers import counted
 from evisynth.results.base import Result
 

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from evisynth.core.errors import EvisynthError, one_of
@@ -103,3 +104,22 @@ def complete_components(
             "write 0 for a term that the model does not have."
         )
     return VarianceComponents(**parsed)
+
+
+def pooled_components(sets: Sequence[VarianceComponents]) -> VarianceComponents:
+    """The mean of the covariance matrices, with every study counting alike."""
+    if len(sets) == 1:
+        return sets[0]
+    sds = {
+        name: math.sqrt(statistics.fmean(getattr(sd, name) ** 2 for sd in sets))
+        for name in SD_NAMES
+    }
+
+    def correlation(factor: str) -> float | None:
+        terms = factor, f"{factor}_slope", f"{factor}_correlation"
+        covariance = statistics.fmean(math.prod(getattr(sd, t) or 0 for t in terms) for sd in sets)
+        return max(-1, min(1, covariance / (sds[terms[0]] * sds[terms[1]]))) if covariance else None
+
+    return VarianceComponents(
+        **sds, subject_correlation=correlation("subject"), item_correlation=correlation("item")
+    )

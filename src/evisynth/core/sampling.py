@@ -1,9 +1,8 @@
 """NUTS through PyMC, held to ArviZ's diagnostics, and posteriors as netCDF."""
 
 import logging
-import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,12 @@ import numpy as np
 
 from evisynth.core.arrays import Floats
 from evisynth.core.errors import EvisynthError
+from evisynth.core.progress import Progress
 
 CHAINS = 4
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+_TUNING = 1000
 _ATTEMPTS = ((1000, 0.95), (4000, 0.99))  # draws for each chain, and the target acceptance rate
 
 
@@ -42,7 +43,9 @@ class Diagnostics:
         )
 
 
-def sample(model: Any, seed: int, parameters: Sequence[str]) -> tuple[Any, Diagnostics]:
+def sample(
+    model: Any, seed: int, parameters: Sequence[str], progress: Progress
+) -> tuple[Any, Diagnostics]:
     """A converged ArviZ DataTree. Poor chains are run again, longer; poor again is an error."""
     import pymc as pm
 
@@ -52,12 +55,14 @@ def sample(model: Any, seed: int, parameters: Sequence[str]) -> tuple[Any, Diagn
             warnings.simplefilter("ignore", RuntimeWarning)  # overflow in early, wild proposals
             tree = pm.sample(
                 draws=draws,
+                tune=_TUNING,
                 chains=CHAINS,
                 cores=1,
                 target_accept=target_accept,
                 random_seed=seed,
                 nuts_sampler="pymc",
-                progressbar=sys.stdout.isatty(),  # PyMC draws its bar on standard output
+                progressbar=False,  # PyMC would draw it on standard output
+                callback=_reporter(progress, _TUNING + draws),
                 compute_convergence_checks=False,
             )
         diagnostics = diagnose(tree, parameters)
@@ -67,6 +72,14 @@ def sample(model: Any, seed: int, parameters: Sequence[str]) -> tuple[Any, Diagn
         f"The sampler did not converge ({diagnostics}), so there is no result. "
         "Give tighter priors, use a simpler model, or try another --seed."
     )
+
+
+def _reporter(progress: Progress, steps: int) -> Callable[..., None]:
+    def report(trace: Any, draw: Any) -> None:
+        if draw.draw_idx % 50 == 0:
+            progress(draw.chain * steps + draw.draw_idx, CHAINS * steps)
+
+    return report
 
 
 def diagnose(tree: Any, parameters: Sequence[str]) -> Diagnostics:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from evisynth.core.components import SD_NAMES, pooled_components
 from evisynth.core.distribution import Distribution, log_normal
 from evisynth.core.estimate import Estimate
 from evisynth.core.scale import LOG_MS, MS
@@ -84,13 +85,10 @@ def model_priors(estimates: Sequence[Estimate], scale: str, per_difference: floa
     """Wide enough for a new laboratory. Slope SDs are multiplied by `per_difference`."""
     sds: dict[str, float] = {}
     if stored := [row.components for row in estimates if row.components]:
-        names = ("subject", "subject_slope", "item", "item_slope", "residual")
-        typical = {
-            n: math.sqrt(statistics.fmean(getattr(c, n) ** 2 for c in stored)) for n in names
-        }
-        for name, sd in typical.items():
+        typical = pooled_components(stored)
+        for name in SD_NAMES:
             # An SD estimated at zero is no reason to rule out a modest one.
-            width = max(2 * sd, typical["residual"] / 4)
+            width = max(2 * getattr(typical, name), typical.residual / 4)
             sds[name] = width * (per_difference if name.endswith("slope") else 1)
     intercept = None
     baselines = [row.baseline for row in estimates if row.baseline]

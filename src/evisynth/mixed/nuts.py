@@ -20,7 +20,8 @@ def pymc_engine(model: BayesModel, effect: Distribution, rng: np.random.Generato
     has_pairs = model.space.size > len(model.space.typical)
     checked = ["sd", "residual", "centre"] + ["partial"] * has_pairs
     checked += ["effect"] * (not effect.is_point)
-    tree, diagnostics = sample(_pymc_model(model, effect), int(rng.integers(2**31)), checked)
+    seed = int(rng.integers(2**31))
+    tree, diagnostics = sample(_pymc_model(model, effect), seed, checked, model.progress)
     sds = np.column_stack([flat_draws(tree, "sd"), flat_draws(tree, "residual")])
     partial = 2 * flat_draws(tree, "partial") - 1 if has_pairs else sds[:, :0]
     points = model.space.points(sds, partial)

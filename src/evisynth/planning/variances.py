@@ -1,35 +1,13 @@
 """Variance components for planning, from those of earlier studies."""
 
-import math
-import statistics
-from collections.abc import Sequence
 from dataclasses import replace
 
-from evisynth.core.components import SD_NAMES, VarianceComponents
+from evisynth.core.components import pooled_components
 from evisynth.core.estimate import Estimate
 from evisynth.planning.study import MIXED, Study
 
 # Of the residual SD. Slope SDs in the bundled reading studies run from 0 to about four times this.
 PLAUSIBLE_SLOPE = 0.15
-
-
-def pooled_components(sets: Sequence[VarianceComponents]) -> VarianceComponents:
-    """The mean of the covariance matrices, with every study counting alike."""
-    if len(sets) == 1:
-        return sets[0]
-    sds = {
-        name: math.sqrt(statistics.fmean(getattr(sd, name) ** 2 for sd in sets))
-        for name in SD_NAMES
-    }
-
-    def correlation(factor: str) -> float | None:
-        terms = factor, f"{factor}_slope", f"{factor}_correlation"
-        covariance = statistics.fmean(math.prod(getattr(sd, t) or 0 for t in terms) for sd in sets)
-        return max(-1, min(1, covariance / (sds[terms[0]] * sds[terms[1]]))) if covariance else None
-
-    return VarianceComponents(
-        **sds, subject_correlation=correlation("subject"), item_correlation=correlation("item")
-    )
 
 
 def zero_slopes(study: Study) -> dict[str, float]:

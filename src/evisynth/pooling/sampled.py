@@ -9,6 +9,7 @@ import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.distribution import Distribution, log_normal, log_sum
+from evisynth.core.progress import Progress
 from evisynth.core.sampling import CHAINS, flat_draws, sample
 from evisynth.core.summary import TAILS, Summary, Z
 from evisynth.pooling.bayes import Posterior
@@ -38,7 +39,9 @@ class Sampled(Fit):
 
     LOG_DELTA_SD = 1.5  # prior on the log relative chance of reporting: 95% within a factor of 19
 
-    def __init__(self, data: Data, priors: Priors, family: str, direction: int, seed: int) -> None:
+    def __init__(
+        self, data: Data, priors: Priors, family: str, direction: int, seed: int, progress: Progress
+    ) -> None:
         self.data, self.priors, self.family, self._direction = data, priors, family, direction
         # Student's t is a mixture of normals, which the sampling error simply widens.
         self._effects = (
@@ -48,7 +51,9 @@ class Sampled(Fit):
         )
         self._own_variance = data.se**2 * (1 if data.sample is None else 1 - data.rho)
         model = self._model()
-        self.tree, self.diagnostics = sample(model, seed, [rv.name for rv in model.free_RVs])
+        self.tree, self.diagnostics = sample(
+            model, seed, [rv.name for rv in model.free_RVs], progress
+        )
         self.coefficients = flat_draws(self.tree, "coefficients")
         self.taus = flat_draws(self.tree, "taus")
         self._rng = np.random.default_rng(seed)
