@@ -7,6 +7,7 @@ import numpy as np
 
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import Distribution
+from evisynth.core.errors import EvisynthError
 from evisynth.core.notation import parse_family
 from evisynth.pooling.data import Data
 
@@ -56,4 +57,6 @@ class Priors:
 
 def normal_or_flat(text: str | None, option: str) -> Distribution | None:
     _, values = parse_family(text or "flat", option, {"normal": ("mean", "sd"), "flat": ()})
+    if values and values[1] < 1e-9 * abs(values[0]):
+        raise EvisynthError(f"{option} '{text}' is too narrow to compute with. Give a larger SD.")
     return Distribution.normal(*values) if values else None
