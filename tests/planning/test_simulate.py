@@ -92,3 +92,9 @@ def test_ms_given_as_log_ms_is_refused(cli):
     line = f"simulate --effect 1 --sd {sd} --subjects 4 --items 4"
     assert "--scale ms" in cli.refusal(line)
     assert "Fit rt" in cli(f"{line} --scale ms").stderr
+
+
+def test_paired_scores_in_smd_have_an_sd_of_1():
+    made = evisynth.simulate(effect=0.5, scale="smd", design="paired", sd=0.6, subjects=5000)
+    wide = made.to_frame().pivot_table("response", "subject", "condition")
+    assert [wide["a"].std(), (wide["a"] - wide["b"]).std()] == pytest.approx([1, 0.6], abs=0.03)

@@ -72,7 +72,7 @@ def prior(
     origin = [
         f"Prior for {meant} of {effect.name}, from evisynth {VERSION} "
         f"(inputs {provenance.input_hash[:12]}).",
-        f"{pooled.model.description} of {counted(pooled.model.data.k, 'study', 'studies')}"
+        f"From {counted(len(estimates), 'estimate')}, by {pooled.model.description}"
         + "".join(f", at {name} = {value}" for name, value in pooled.model.at.items())
         + ".",
         f"Scale: {pooled.scale}. Code the predictor as +{coding:g} and -{coding:g}"

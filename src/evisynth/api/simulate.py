@@ -66,7 +66,7 @@ def simulate(
     if study.design == MIXED:
         trials = draw_trials(study, study.sds[0], subjects, count, rng)
     else:
-        trials = draw_scores(study, subjects, rng)
+        trials = draw_scores(study, subjects, setting.scale == "smd", rng)
     names = _condition_names(setting)
     columns: dict[str, Any] = {"subject": trials.subject + 1}
     if study.design == MIXED:

@@ -44,15 +44,22 @@ def draw_trials(
     return Trials(subject[kept], item[kept], condition[kept], noise[kept])
 
 
-def draw_scores(study: Study, subjects: int, rng: np.random.Generator) -> Trials:
-    """For a t-test. Paired scores are independent, since only their differences are specified."""
+def draw_scores(
+    study: Study, subjects: int, standardised: bool, rng: np.random.Generator
+) -> Trials:
+    """For a t-test. Paired scores have an SD of 1 if `standardised`, and are else independent."""
     sd = study.sds[0].residual
     if study.design == PAIRED:
         subject, condition = np.indices((subjects, 2)).reshape(2, -1)
-        sd /= math.sqrt(2)
+        # Each score is the subject's mean, plus or minus half the difference.
+        means = rng.normal(
+            0, math.sqrt(max(1 - sd**2 / 4, 0)) if standardised else sd / 2, subjects
+        )
+        scores = means[subject] + rng.normal(0, sd, subjects)[subject] * (0.5 - condition)
     else:
         subject, condition = np.arange(subjects), np.repeat([0, 1], study.list_sizes(subjects))
-    return Trials(subject, np.zeros_like(subject), condition, rng.normal(0, sd, len(subject)))
+        scores = rng.normal(0, sd, subjects)
+    return Trials(subject, np.zeros_like(subject), condition, scores)
 
 
 def model_products(study: Study, trials: Trials) -> Products:

@@ -20,7 +20,7 @@ def progress_bar(description: str) -> Iterator[Progress]:
     import rich.console
     import rich.progress
 
-    console = rich.console.Console(stderr=True)
+    console = rich.console.Console(stderr=True, force_jupyter=False)
     bar = rich.progress.Progress(console=console, transient=True, redirect_stdout=False)
     task = bar.add_task(description, total=None)
     due = [time.monotonic() + _QUIET_SECONDS]
@@ -29,9 +29,9 @@ def progress_bar(description: str) -> Iterator[Progress]:
         def show(*_: int) -> None:
             if due and time.monotonic() > due[0]:
                 due.clear()
-                if console.is_interactive or console.is_jupyter:
+                if console.is_interactive:
                     stack.enter_context(bar)
-                else:  # a log gets one line
+                else:  # a log or a notebook gets one line
                     console.print(f"{description}...", highlight=False)
 
         def advance(done: int, total: int) -> None:

@@ -109,10 +109,13 @@ def _key_figures(chain: Chain) -> dict[str, Cell]:
     figures: dict[str, Cell] = {"Studies": count(meta.k).text}
     if units.baseline:
         figures["Baseline"] = f"{number(units.baseline)} ms"
-    figures |= {"Mean": units.phrase(meta.mean), "New study": units.phrase(meta.new_study)}
+    figures |= {
+        "Mean": units.phrase(meta.mean),
+        "New study": units.phrase(meta.new_study, meta.mean),
+    }
     if rope := chain.rope:
         figures["Verdict (mean, new study)"] = f"{rope.mean.verdict}, {rope.new_study.verdict}"
-    figures["Prior, informative part"] = units.phrase(chain.prior.informative)
+    figures["Prior, informative part"] = units.phrase(chain.prior.informative, meta.mean)
     figures["Prior's worth in studies"] = number(chain.prior.effective_studies, 2).text
     if plan := chain.plan:
         reached = plan.reachable and plan.subjects
