@@ -16,6 +16,10 @@ _FUNCTIONS = {
     "effect add": "add_effect",
     "import": "import_table",
     "list": "listing",
+    "effect edit": "edit_effect",
+    "effect remove": "remove_effect",
+    "prediction edit": "edit_prediction",
+    "prediction remove": "remove_prediction",
     "prediction add": "add_prediction",
 }
 
@@ -30,6 +34,10 @@ def _tasks(subjects: int, items: int) -> dict[str, tuple[list[str], dict[str, ob
         "add": (["e"], {"study": "New", "estimate": -0.05, "t": 2.1}),
         "import": (["other", "table.csv"], {"scale": "log-ms"}),
         "prediction add": (["e"], {"model": "B", "range": (-50, 0), "unit": "ms"}),
+        "prediction edit": (["e"], {"model": "A", "range": (-40, -5)}),
+        "prediction remove": (["e"], {"model": "A"}),
+        "effect edit": (["e"], {"question": "How large is it?"}),
+        "effect remove": (["e"], {}),
         "list": (["e"], {}),
         "show": (["e"], {}),
         "edit": (["e"], first | {"subjects": 50}),

@@ -233,7 +233,7 @@ def test_a_misspelt_keyword_is_refused():
         (["--help"], {"numpy"}),
         (
             ["meta", str(AGREEMENT)],
-            {"pymc", "matplotlib", "scipy.stats", "pandas", "numba", "alembic"},
+            {"pymc", "matplotlib", "scipy.stats", "scipy.optimize", "pandas", "numba", "alembic"},
         ),
     ],
 )

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,23 +75,20 @@ class Classical(Fit):
         return float((1 / deleted.residual_variance).sum())
 
     def _tau_where_q(self, target: float) -> float:
-        return self._crossing(lambda tau: self._q(tau) - target, 0.0)
-
-    def _crossing(self, falling: Callable[[float], float], start: float) -> float:
-        """The τ above `start` where a falling function reaches 0, or `start` if it has already."""
-        if falling(start) <= 0:
-            return start
-        end = max(self.likelihood.reach, 2 * start)
-        while falling(end) > 0:
-            start, end = end, 4 * end
-        return self._root(falling, start, end)
-
-    def _root(self, function: Callable[[float], float], low: float, high: float) -> float:
-        from scipy.optimize import brentq
-
-        unit = self.likelihood.finest[0]
-        ends = (math.asinh(low / unit), math.asinh(high / unit))
-        return unit * math.sinh(brentq(lambda u: function(unit * math.sinh(u)), *ends, xtol=1e-11))
+        """Q falls as τ grows and is cheap in batches, so each round narrows it down 32-fold."""
+        if self._q(0.0) <= target:
+            return 0.0
+        unit, end = self.likelihood.finest[0], self.likelihood.reach
+        while self._q(end) > target:
+            end *= 4
+        low, high = 0.0, math.asinh(end / unit)
+        for _ in range(4):
+            u = np.linspace(low, high, 33)
+            taus = unit * np.sinh(u)
+            q = self.likelihood.on_grid(taus).q
+            cell = min(max(int((q > target).sum()), 1), 32)
+            low, high = u[cell - 1 : cell + 1]
+        return math.sqrt(np.interp(target, q[::-1], taus[::-1] ** 2))
 
     def df(self, weights: Floats | None = None) -> float:
         """With clusters, whatever varies only between them has the clusters' degrees of freedom."""
@@ -143,6 +140,8 @@ class Classical(Fit):
         return Summary(float(self.taus[level]), (upper - lower) / (2 * Z), lower, upper)
 
     def _profile_interval(self, level: int) -> tuple[float, float]:
+        from scipy.optimize import brentq
+
         other_unit, reach = self.likelihood.finest[1 - level], self.likelihood.reach
 
         def margin(tau: float) -> float:
@@ -152,8 +151,12 @@ class Classical(Fit):
             return local_maxima(surface, [other_unit], reach)[0][0] - self.maxima[0][0] + Z**2 / 2
 
         best = float(self.taus[level])
-        lower = self._root(margin, 0.0, best) if margin(0.0) < 0 else 0.0
-        return lower, self._crossing(margin, best)
+        end = max(reach, 2 * best)
+        while margin(end) > 0:
+            end *= 4
+        precision = 1e-10 * self.likelihood.finest[level]
+        lower = brentq(margin, 0.0, best, xtol=precision) if margin(0.0) < 0 else 0.0
+        return lower, brentq(margin, best, end, xtol=precision)
 
     def shrunken(self) -> list[Summary]:
         table = np.empty((self.data.k, 2))
