@@ -13,7 +13,7 @@ from evisynth.api.frozen import frozen_defaults
 from evisynth.api.options import check_names
 from evisynth.api.plan import DEFAULT_TARGET, smallest_design
 from evisynth.api.pooling import Pooled, pool
-from evisynth.api.ranges import predicted_range
+from evisynth.api.ranges import PredictedRange, predicted_range
 from evisynth.api.rope import judge, without_tuning_studies
 from evisynth.api.sources import Source
 from evisynth.api.study import CannotPlanError
@@ -74,36 +74,14 @@ def sensitivity(
         notes.append("There are no sample sizes here: with --effect, no assumption changes them.")
     with progress_bar("Varying assumptions") as advance:
         for done, variant in enumerate(variants, 1):
-            mean, effect = (
-                variant.summary("mean"),
-                variant.distribution(options.get("of", "new-study")),
-            )
-            size = None
+            # The planned study stays the same, whatever is assumed about its effect.
+            effect = {"effect": variant.distribution(options.get("of", "new-study")), "of": None}
             try:
-                # The planned study stays the same, whatever is assumed about its effect.
-                size = (
-                    smallest_design(pooled, planning | {"effect": effect, "of": None})
-                    if can_plan
-                    else None
-                )
+                size = smallest_design(pooled, planning | effect) if can_plan else None
             except CannotPlanError:
-                can_plan = False
+                size, can_plan = None, False
                 notes.append("There are no sample sizes, for lack of variance components or items.")
-            verdict = (
-                judge(variant.distribution("mean"), predicted, DEFAULT_RATIO, mean)
-                if predicted
-                else None
-            )
-            rows.append(
-                Scenario(
-                    variant.name,
-                    mean,
-                    variant.summary("new-study"),
-                    verdict.verdict if verdict else None,
-                    verdict.p_inside if verdict else None,
-                    *(size or (None, None)),
-                )
-            )
+            rows.append(_scenario(variant, predicted, *(size or (None, None))))
             advance(done, len(variants))
     return Sensitivity(
         scale=pooled.scale,
@@ -117,6 +95,15 @@ def sensitivity(
             "sensitivity", planning | {"no_sampling": no_sampling}, pooled.seed
         ),
     )
+
+
+def _scenario(
+    variant: _Variant, predicted: PredictedRange | None, subjects: int | None, items: int | None
+) -> Scenario:
+    mean = variant.summary("mean")
+    judged = predicted and judge(variant.distribution("mean"), predicted, DEFAULT_RATIO, mean)
+    verdict = (judged.verdict, judged.p_inside) if judged else (None, None)
+    return Scenario(variant.name, mean, variant.summary("new-study"), *verdict, subjects, items)
 
 
 def _variants(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:
