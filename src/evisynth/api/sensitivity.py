@@ -102,8 +102,10 @@ def _scenario(
 ) -> Scenario:
     mean = variant.summary("mean")
     judged = predicted and judge(variant.distribution("mean"), predicted, DEFAULT_RATIO, mean)
-    verdict = (judged.verdict, judged.p_inside) if judged else (None, None)
-    return Scenario(variant.name, mean, variant.summary("new-study"), *verdict, subjects, items)
+    verdict, inside = (judged.verdict, judged.p_inside) if judged else (None, None)
+    return Scenario(
+        variant.name, mean, variant.summary("new-study"), verdict, inside, subjects, items
+    )
 
 
 def _variants(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:
