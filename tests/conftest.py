@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 
 import pytest
@@ -6,6 +7,9 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from evisynth.cli import main
+
+# The test workers fill the cores already; they inherit this before they load NumPy.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("quick")

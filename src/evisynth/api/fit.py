@@ -29,6 +29,7 @@ from evisynth.core.estimate import Effect
 from evisynth.core.files import refuse_overwriting
 from evisynth.core.sampling import check_netcdf_name
 from evisynth.core.selection import Where
+from evisynth.core.threads import one_thread
 from evisynth.intake.entry import Moderators
 from evisynth.intake.tables import TableSource
 from evisynth.mixed.design import Design
@@ -45,6 +46,7 @@ class FitOptions(ReadingOptions, PriorOptions, total=False):
     """How the file is read, and the priors on everything but the effect."""
 
 
+@one_thread()
 def fit(
     trials: TableSource | Result,
     formula: str | None = None,

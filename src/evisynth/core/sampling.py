@@ -12,6 +12,7 @@ import numpy as np
 from evisynth.core.arrays import Floats
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import Progress
+from evisynth.core.threads import one_thread
 
 CHAINS = 4
 MOST_R_HAT = 1.01
@@ -51,7 +52,7 @@ def sample(
 
     logging.getLogger("pymc").setLevel(logging.CRITICAL)
     for draws, target_accept in _ATTEMPTS:
-        with model, warnings.catch_warnings():
+        with model, one_thread(), warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # overflow in early, wild proposals
             tree = pm.sample(
                 draws=draws,

@@ -10,6 +10,7 @@ import numpy as np
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import Progress, silent
+from evisynth.core.threads import one_thread
 
 # Simulates the experiments with these numbers, and returns a column for each.
 Task = Callable[[Ints, np.random.Generator], Floats]
@@ -40,6 +41,7 @@ def run_batches(task: Task, total: int, batch: int, engine: Engine) -> Floats:
     return np.hstack(results)
 
 
+@one_thread()  # which also gives the same rounding in every process
 def _run(task: Task, span: Span, seed: int) -> Floats:
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=span[:1]))
     return task(np.arange(*span), rng)
@@ -66,7 +68,7 @@ def _on_cluster(task: Task, spans: list[Span], engine: Engine) -> Iterator[Float
         from distributed import Client
     except ImportError:
         raise EvisynthError(
-            "--scheduler needs Dask. Install it with `pip install 'evisynth[dask]'`."
+            "--scheduler needs Dask. Install it with `pip install distributed`."
         ) from None
     try:
         with Client(engine.scheduler, timeout=10, set_as_default=False) as client:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.components import VarianceComponents
@@ -109,6 +108,5 @@ def simulate_rows(
     study: Study, subjects: int, items: int, numbers: Ints, rng: np.random.Generator
 ) -> Floats:
     sds = [study.sds[number % len(study.sds)] for number in numbers]
-    with threadpool_limits(1):  # the same rounding in every process, and faster at these sizes
-        fits = [fit_trials(study, sd, draw_trials(study, sd, subjects, items, rng)) for sd in sds]
+    fits = [fit_trials(study, sd, draw_trials(study, sd, subjects, items, rng)) for sd in sds]
     return np.array(fits).T
