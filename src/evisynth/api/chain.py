@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from evisynth.api.meta import meta
-from evisynth.api.options import ModelOptions, PredictionOptions, given, only
+from evisynth.api.options import ModelOptions, PredictionOptions, given
 from evisynth.api.plan import plan
 from evisynth.api.pooling import Pooled
 from evisynth.api.prior import prior
@@ -42,8 +42,8 @@ class ChainOptions(TargetOptions, total=False):
 
 def beyond_model(options: Mapping[str, Any], wanted: Any) -> dict[str, Any]:
     """The options of a class that a `Pooled` has not already taken."""
-    chosen = only(given(**options), wanted)
-    return {name: value for name, value in chosen.items() if name not in only(chosen, ModelOptions)}
+    names = wanted.__optional_keys__ - ModelOptions.__optional_keys__
+    return {name: value for name, value in given(**options).items() if name in names}
 
 
 def prediction_options(options: Mapping[str, Any]) -> Any:

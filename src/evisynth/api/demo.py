@@ -1,6 +1,5 @@
 """The `demo` command."""
 
-import webbrowser
 from pathlib import Path
 
 from evisynth.api.importing import store_collection
@@ -9,6 +8,7 @@ from evisynth.api.sources import DEFAULT_STORE
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection
 from evisynth.intake.collection_text import bundled_collections
+from evisynth.render.html import open_page
 from evisynth.render.progress import progress_bar
 from evisynth.results.chain import Demo
 from evisynth.store.reading import exists, reading
@@ -33,7 +33,7 @@ def demo(directory: str | Path = "evisynth-demo", *, open: bool = False) -> Demo
     with progress_bar("Writing reports") as advance:
         site = write_site(folder / "reports", None, False, {"db": store}, advance)
     if open:
-        webbrowser.open(Path(site.path).resolve().as_uri())
+        open_page(site.path)
     chains = {page.effect.name: page.chain for page in site.pages if page.chain}
     return Demo(store=str(store), index=site.path, effects=chains, notes=site.notes)
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import webbrowser
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack
@@ -31,7 +30,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.files import write_file
 from evisynth.core.progress import Progress, silent
 from evisynth.intake import exports
-from evisynth.render.html import check_page_path, render_template, save_page
+from evisynth.render.html import check_page_path, open_page, render_template, save_page
 from evisynth.render.progress import progress_bar
 from evisynth.results.base import Analysis
 from evisynth.results.chain import Chain
@@ -73,7 +72,7 @@ def report(
                 path=str(path), pages=(page,), notes=(*pooled.notes, *filter(None, [reason]))
             )
     if open:
-        webbrowser.open(Path(written.path).resolve().as_uri())
+        open_page(written.path)
     return written
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import webbrowser
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,10 @@ def check_page_path(path: Path) -> None:
 def save_page(path: Path, page: str) -> None:
     check_page_path(path)
     write_file(path, (page + _SIGNATURE).encode())
+
+
+def open_page(path: str) -> None:
+    webbrowser.open(Path(path).resolve().as_uri())
 
 
 def html_fragment(section: Section) -> str:
