@@ -52,7 +52,7 @@ def test_one_failure_stops_no_other_fit_and_the_page_has_the_figures(cli, region
     assert "BF10" in result.text()
     assert "pre has no result" in result.text()
     page = Path("odd.html").read_text()
-    assert (page.count("<svg"), "<b>$" in page) == (2, False)
+    assert (page.count("<figure>"), "<b>$" in page) == (2, False)
 
 
 def test_measures_lose_their_zeros_and_count_them(cli, trials):

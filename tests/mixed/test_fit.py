@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 from scipy import stats
 
 import evisynth
 from evisynth.mixed.means import FTest, min_f
-from evisynth.render.figures.fits import draw_replicates
-from evisynth.render.figures.trials import draw_residuals
+from evisynth.render.drawing import text_width
+from evisynth.render.figures.fits import replicates
+from evisynth.render.figures.trials import residual_plots
 from support import refused
 
 
@@ -201,7 +201,7 @@ def test_the_report_holds_every_figure_and_keeps_text_as_text(cli, trials):
     trials.replace({"hard": "<script>$x$"}).to_csv("odd.csv", index=False)
     cli("fit odd.csv --bayes --draws 1000 --output fit.html --table fit.md --plot fit.svg")
     page = Path("fit.html").read_text()
-    assert page.count("<svg") == 5
+    assert page.count("<figure>") == 5
     assert "<script>$" not in page
     assert "&lt;script&gt;$x$" in page
     assert "BF10" in Path("fit.md").read_text()
@@ -218,15 +218,18 @@ def test_the_file_and_a_singular_fit_are_named_before_the_details(cli, trials):
 
 
 def test_the_residual_cloud_is_a_fair_sample():
-    canvas, residuals = Figure(), np.random.default_rng(0).normal(size=20_000)
-    draw_residuals(np.zeros(len(residuals)), residuals, "ms", canvas)
-    assert canvas.axes[1].lines[-1].get_ydata().std() == pytest.approx(1, abs=0.07)
+    residuals = np.random.default_rng(0).normal(size=20_000)
+    (sheet,) = residual_plots(np.zeros(len(residuals)), residuals, "ms").laid_out(720, np.inf)
+    heights = [y for shape in sheet.shapes if len(shape.points) == 1 for _, y in shape.points]
+    ticks = {label.text: label.y for label in sheet.labels if label.anchor == "end"}
+    assert np.std(heights[-1000:]) / (ticks["0"] - ticks["2"]) == pytest.approx(0.5, abs=0.035)
 
 
 @pytest.mark.parametrize("widest", [3e3, 1e5, 1e9])
 def test_the_labels_of_a_wide_time_axis_keep_apart(widest):
-    canvas, times = Figure((7, 3)), np.log(np.geomspace(10, widest, 20))
-    draw_replicates(times, times[None], times[None], "log-ms", canvas)
-    canvas.draw_without_rendering()
-    boxes = [label.get_window_extent() for label in canvas.axes[0].get_xticklabels()]
-    assert all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+    times = np.log(np.geomspace(10, widest, 20))
+    (sheet,) = replicates(times, [times[None]] * 2, "log-ms").laid_out(720, np.inf)
+    ticks = [one for one in sheet.labels if one.anchor == "middle" and one.text[0].isdigit()]
+    assert len(ticks) >= 4
+    for left, right in itertools.pairwise(ticks):
+        assert right.x - left.x > (text_width(left.text) + text_width(right.text)) / 2

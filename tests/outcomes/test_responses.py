@@ -159,4 +159,4 @@ def test_factorial_effects_and_tests_agree_with_the_likelihood_ratio():
 def test_pages_have_their_figures(binary, ordinal, tmp_path):
     for fit in binary, ordinal:
         fit.save_html(path := tmp_path / f"{fit.outcome}.html")
-        assert path.read_text().count("<svg") == 3
+        assert path.read_text().count("<figure>") == 3

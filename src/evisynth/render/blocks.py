@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
-
     from evisynth.render.drawing import Drawing
 
 
@@ -83,8 +81,7 @@ class Figure:
     name: str  # a slug, unique within the result
     caption: str
     alt: str  # what the figure shows, for those who cannot see it
-    draw: Callable[["Canvas"], None] | Sheets
-    size: tuple[float, float] = (7.0, 3.6)  # of the canvas, in inches
+    draw: Sheets
 
 
 @dataclass(frozen=True)

@@ -1,103 +1,112 @@
-"""Figures through matplotlib, as inline SVG or as the content of files."""
+"""Drawings as PDF, PNG or TIFF, through matplotlib's renderers.
+
+A drawing is laid out already, so it goes straight to the renderer, with no artist for each part.
+"""
 
 import io
-import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import matplotlib
-from matplotlib.figure import Figure as Canvas
-from matplotlib.font_manager import fontManager
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.colors import to_rgba
+from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+from PIL import Image
 
-from evisynth.render import drawing
-from evisynth.render.figures.style import INK, SERIES
+from evisynth.render.drawing import BASELINE, FONT, PIXELS_PER_INCH, RADIUS, Drawing, Shape
 
-type Draw = Callable[[Canvas], None]
-type Inches = tuple[float, float]
-
-_STYLE: Any = {
-    "axes.edgecolor": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=list(SERIES)),
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": 10,
-    "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 9.5,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",  # text stays text, so the browser supplies any script's glyphs
-    "svg.hashsalt": "evisynth",
-    "text.parse_math": False,  # `$x$` in a label is not mathematics
-}
+_POINTS = 72 / PIXELS_PER_INCH  # to the pixel
+_STYLE = {"pdf.fonttype": 42, "path.snap": False}
 # For scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _DOTS_PER_INCH = {"png": 300, "tif": 600, "tiff": 600}
+_ANCHORS = {"middle": 0.5, "end": 1.0}
 
 
 @contextmanager
 def _styled() -> Iterator[None]:
     """Starts from matplotlib's own defaults, so that no user's matplotlibrc reaches a figure."""
-    installed = {font.name for font in fontManager.ttflist}
-    fonts = ["sans-serif", *(name for name in _FALLBACK_FONTS if name in installed)]
     defaults = matplotlib.rcParamsDefault
-    changed = {k: defaults[k] for k in defaults if k != "backend"}
-    with matplotlib.rc_context(changed | _STYLE | {"font.family": fonts}):
+    settings: Any = {name: defaults[name] for name in defaults if name != "backend"} | _STYLE
+    with matplotlib.rc_context(settings):
         yield
 
 
-def _drawn(draw: Draw, size: Inches) -> Canvas:
-    canvas = Canvas(figsize=size, layout="constrained")
-    draw(canvas)
-    return canvas
-
-
-def painted(sheet: drawing.Drawing) -> tuple[Draw, Inches]:
-    size = sheet.width / drawing.PIXELS_PER_INCH, sheet.height / drawing.PIXELS_PER_INCH
-    return partial(drawing.paint, sheet), size
-
-
-def svg(draw: Draw, size: Inches) -> str:
-    output = io.StringIO()
-    with _styled(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        _drawn(draw, size).savefig(output, format="svg", metadata={"Creator": None, "Date": None})
-    return output.getvalue()
-
-
-def inline_svg(draw: Draw, size: Inches, prefix: str) -> str:
-    """SVG for a page. Its ids get a prefix, since all figures of a page share one namespace."""
-    text = re.sub(r"<metadata>.*?</metadata>", "", svg(draw, size), count=1, flags=re.S)
-    # Without its white ground, a figure does not hide the shadow that says it scrolls.
-    text = text.replace('style="fill: #ffffff"', 'style="fill: none"', 1)
-    return re.sub(
-        r"<[^>]+>",
-        lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{prefix}-", tag[0]),
-        text[text.index("<svg") :],
-    )
-
-
-def pdf(pages: Sequence[tuple[Draw, Inches]]) -> bytes:
+def pdf(sheets: Sequence[Drawing]) -> bytes:
+    from matplotlib.artist import Artist
     from matplotlib.backends.backend_pdf import PdfPages
+    from matplotlib.figure import Figure
+
+    class Painting(Artist):
+        sheet: Drawing
+
+        def draw(self, renderer: RendererBase) -> None:
+            _paint(self.sheet, renderer)
 
     output = io.BytesIO()
     with _styled(), PdfPages(output, metadata={"Creator": "evisynth"}) as document:
-        for page in pages:
-            document.savefig(_drawn(*page))
+        for sheet in sheets:
+            page = Figure((sheet.width / PIXELS_PER_INCH, sheet.height / PIXELS_PER_INCH))
+            painting = Painting()
+            painting.sheet = sheet
+            page.add_artist(painting)
+            document.savefig(page)
     return output.getvalue()
 
 
-def raster(draw: Draw, size: Inches, kind: str) -> bytes:
-    """A TIFF is as journals ask for it: compressed without loss, and with no alpha channel."""
-    from PIL import Image
-
-    png, dots = io.BytesIO(), _DOTS_PER_INCH[kind]
+def raster(sheet: Drawing, kind: str) -> bytes:
+    """As journals ask for it: compressed without loss, and with no alpha channel."""
+    dots = _DOTS_PER_INCH[kind]
+    width, height = (round(side * dots / PIXELS_PER_INCH) for side in (sheet.width, sheet.height))
+    renderer: Any = RendererAgg(width, height, dots)  # type: ignore[no-untyped-call]
     with _styled():
-        _drawn(draw, size).savefig(png, format="png", dpi=dots)
+        _paint(sheet, renderer)
+    image = Image.frombuffer("RGBA", (width, height), renderer.buffer_rgba()).convert("RGB")
+    output = io.BytesIO()
     if kind == "png":
-        return png.getvalue()
-    tiff = io.BytesIO()
-    Image.open(png).convert("RGB").save(tiff, "TIFF", compression="tiff_lzw", dpi=(dots, dots))
-    return tiff.getvalue()
+        image.save(output, "PNG", dpi=(dots, dots), compress_level=2)
+    else:
+        image.save(output, "TIFF", dpi=(dots, dots), compression="tiff_lzw")
+    return output.getvalue()
+
+
+def _paint(sheet: Drawing, renderer: Any) -> None:
+    zoom = renderer.points_to_pixels(_POINTS)
+    upwards = Affine2D().translate(0, -sheet.height).scale(zoom, -zoom)
+    right, bottom = sheet.width + 1, sheet.height + 1
+    ground = Shape([(-1, -1), (right, -1), (right, bottom), (-1, bottom)], fill="#ffffff")
+    for shape in (ground, *sheet.shapes):
+        pen = renderer.new_gc()
+        pen.set_foreground(shape.stroke or "none")
+        pen.set_linewidth(shape.width * _POINTS if shape.stroke else 0)
+        if shape.dashed:
+            pen.set_dashes(0, (3 * _POINTS, 2 * _POINTS))
+        fill = to_rgba(shape.fill, shape.opacity) if shape.fill else None
+        renderer.draw_path(pen, _path(shape), upwards, fill)
+    installed = {font.name for font in fontManager.ttflist}
+    families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+    plain, bold = (
+        FontProperties(family=families, weight=weight, size=FONT * _POINTS)
+        for weight in ("normal", "bold")
+    )
+    for label in (label for label in sheet.labels if label.text):
+        font, x, y = bold if label.bold else plain, label.x * zoom, label.y + BASELINE
+        if label.anchor in _ANCHORS:
+            length = renderer.get_text_width_height_descent(label.text, font, ismath=False)[0]
+            x -= _ANCHORS[label.anchor] * length
+        pen = renderer.new_gc()
+        pen.set_foreground(label.colour)
+        y = y if renderer.flipy() else sheet.height - y
+        renderer.draw_text(pen, x, y * zoom, label.text, font, 0)
+
+
+def _path(shape: Shape) -> Path:
+    if len(shape.points) == 1:
+        return Path.circle(shape.points[0], RADIUS)
+    if shape.fill:
+        return Path([*shape.points, shape.points[0]], closed=True)
+    return Path(shape.points)

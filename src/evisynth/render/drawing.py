@@ -1,4 +1,4 @@
-"""Text and shapes at fixed places, for figures that are mostly text.
+"""Text and shapes at fixed places, which is what every figure is laid out as.
 
 A layout engine takes half a second over a forest plot's labels. Laid out by hand they take
 milliseconds, so a page can hold a layout for phones too. Lengths are in CSS pixels, from top left.
@@ -7,18 +7,16 @@ milliseconds, so a page can hold a layout for phones too. Lengths are in CSS pix
 import functools
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from rich.cells import cell_len
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
 
 PIXELS_PER_INCH = 96
 FONT = 11.0
 LINE = 13.5  # the distance between lines of text
-_POINTS = 72 / PIXELS_PER_INCH
+RADIUS = 2.4  # of a small circle
+BASELINE = 0.35 * FONT  # below the middle of a line
 _BOLD = 1.14  # times as wide
 # Widths in ems in DejaVu Sans, which is wider than any font that a browser puts in its place.
 _WIDTHS = {
@@ -63,9 +61,13 @@ class Drawing:
     shapes: list[Shape] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
 
-
-_RADIUS = 2.4
-_BASELINE = 0.35 * FONT  # below the middle of a line
+    def append(self, other: "Drawing") -> None:
+        """Puts it below what is there."""
+        top, self.height = self.height, self.height + other.height
+        self.shapes += (
+            replace(s, points=[(x, y + top) for x, y in s.points]) for s in other.shapes
+        )
+        self.labels += (replace(label, y=label.y + top) for label in other.labels)
 
 
 @functools.lru_cache(maxsize=8192)
@@ -104,7 +106,7 @@ def svg(drawing: Drawing) -> str:
         style = "" if label.anchor == "start" else f' text-anchor="{label.anchor}"'
         style += ' font-weight="bold"' if label.bold else ""
         parts.append(
-            f'<text x="{label.x:.1f}" y="{label.y + _BASELINE:.1f}" fill="{label.colour}"{style}>'
+            f'<text x="{label.x:.1f}" y="{label.y + BASELINE:.1f}" fill="{label.colour}"{style}>'
             f"{html.escape(label.text, quote=False)}</text>"
         )
     return "\n".join([*parts, "</svg>"])
@@ -118,42 +120,6 @@ def _svg_shape(shape: Shape) -> str:
     style += f' class="{shape.name}"' if shape.name else ""
     if len(shape.points) == 1:
         ((x, y),) = shape.points
-        return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{_RADIUS}" {style}/>'
+        return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{RADIUS}" {style}/>'
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in shape.points)
     return f'<{"polygon" if shape.fill else "polyline"} points="{points}" {style}/>'
-
-
-def paint(drawing: Drawing, canvas: "Canvas") -> None:
-    """On a canvas of the drawing's size, for the formats that matplotlib writes."""
-    from matplotlib.patches import Circle, Polygon
-    from matplotlib.transforms import Affine2D
-
-    canvas.set_layout_engine("none")
-    flipped = Affine2D().scale(1 / drawing.width, -1 / drawing.height).translate(0, 1)
-    transform = flipped + canvas.transFigure
-    for shape in drawing.shapes:
-        is_circle = len(shape.points) == 1
-        patch = (
-            Circle(shape.points[0], _RADIUS)
-            if is_circle
-            else Polygon(shape.points, closed=bool(shape.fill))
-        )
-        patch.set(
-            facecolor=(shape.fill, shape.opacity) if shape.fill else "none",
-            edgecolor=shape.stroke or "none",
-            linewidth=shape.width * _POINTS,
-            linestyle="--" if shape.dashed else "-",
-            transform=transform,
-        )
-        canvas.add_artist(patch)
-    for label in drawing.labels:
-        canvas.text(
-            label.x,
-            label.y + _BASELINE,
-            label.text,
-            color=label.colour,
-            ha={"start": "left", "middle": "center", "end": "right"}[label.anchor],
-            size=FONT * _POINTS,
-            weight="bold" if label.bold else "normal",
-            transform=transform,
-        )

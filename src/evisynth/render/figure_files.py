@@ -11,8 +11,7 @@ from evisynth.core.text import as_number
 from evisynth.render import drawing
 from evisynth.render.blocks import Figure, Sheets
 
-_CM = 2.54  # to the inch
-_PIXELS = drawing.PIXELS_PER_INCH / _CM
+_PIXELS = drawing.PIXELS_PER_INCH / 2.54  # to the cm
 _WIDTH, _PAGE_HEIGHT = 18.0, 23.0  # of a journal's full page
 _MIN_WIDTH, _MIN_HEIGHT, _MAX_SIDE = 8.0, 4.0, 60.0
 
@@ -43,26 +42,17 @@ class Size:
 
 def figure_files(figure: Figure, path: Path, size: Size) -> dict[Path, bytes]:
     """Further sheets are pages in a PDF, and otherwise the files NAME-2, NAME-3 and so on."""
-    from evisynth.render import canvas
-
     kind = path.suffix.lower()[1:]
-    if isinstance(figure.draw, Sheets):
-        sheets = _sheets(figure.draw, kind, size)
-        pages = list(map(canvas.painted, sheets))
-        texts = map(drawing.svg, sheets)
+    sheets = _sheets(figure.draw, kind, size)
+    if kind == "svg":
+        declaration = '<?xml version="1.0" encoding="utf-8"?>\n'
+        contents = [(declaration + drawing.svg(sheet)).encode() for sheet in sheets]
     else:
-        width = size.width / _CM if size.width else figure.size[0]
-        # A narrower figure keeps its text size, so it must not lose height in proportion.
-        height = figure.size[1] * max(width / figure.size[0], 0.85)
-        pages = [(figure.draw, (width, size.height / _CM if size.height else height))]
-        texts = map(canvas.svg, *zip(*pages, strict=True))
-    if kind == "pdf":
-        contents = [canvas.pdf(pages)]
-    elif kind == "svg":
-        declared = '<?xml version="1.0" encoding="utf-8"?>\n'
-        contents = [(text if text.startswith("<?") else declared + text).encode() for text in texts]
-    else:
-        contents = [canvas.raster(*page, kind) for page in pages]
+        from evisynth.render import canvas
+
+        contents = (
+            [canvas.pdf(sheets)] if kind == "pdf" else [canvas.raster(s, kind) for s in sheets]
+        )
     return {
         path.with_stem(f"{path.stem}-{n}") if n > 1 else path: content
         for n, content in enumerate(contents, 1)
@@ -73,11 +63,9 @@ def png_sheets(figure: Figure, width: float, tallest: float) -> list[bytes]:
     """For a document whose text is `width` cm wide."""
     from evisynth.render import canvas
 
-    if not isinstance(figure.draw, Sheets):
-        return [canvas.raster(figure.draw, figure.size, "png")]
     height = tallest * _PIXELS if figure.draw.is_paged else math.inf
     sheets = figure.draw.laid_out(width * _PIXELS, height)
-    return [canvas.raster(*canvas.painted(sheet), "png") for sheet in sheets]
+    return [canvas.raster(sheet, "png") for sheet in sheets]
 
 
 def _sheets(figure: Sheets, kind: str, size: Size) -> list[drawing.Drawing]:

@@ -1,6 +1,5 @@
 """Blocks as HTML, through the Jinja2 templates."""
 
-import itertools
 import re
 import webbrowser
 from collections.abc import Callable
@@ -61,9 +60,8 @@ def _environment(templates: Path | None, worded: Callable[[str], str]) -> jinja2
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    ids = itertools.count(1)
     environment.filters |= {
-        "pictures": lambda figure: pictures(figure, f"f{next(ids)}"),
+        "pictures": pictures,
         "printed_parts": printed_parts,
         "typeset": typeset,
         "prose": _prose,

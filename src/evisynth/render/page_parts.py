@@ -1,14 +1,13 @@
 """What the templates need of figures and tables, so that they fit a phone and a printed page."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from markupsafe import Markup
 
 from evisynth.render import drawing
-from evisynth.render.blocks import Cell, Figure, Number, Sheets, Table
+from evisynth.render.blocks import Cell, Figure, Number, Table
 
 _WIDE, _NARROW, _SHEET_HEIGHT = 720, 350, 940  # pixels
 _SMALLEST_TEXT = 10.1  # pixels
@@ -19,25 +18,18 @@ _PADDING = 2
 @dataclass(frozen=True)
 class Picture:
     svg: Markup
-    layout: str  # wide and narrow are alternatives; only has none
+    layout: str  # wide or narrow, of which a page shows one
     min_width: int  # below this its text would be too small, so it scrolls instead
 
 
-def pictures(figure: Figure, prefix: str) -> list[Picture]:
-    if isinstance(figure.draw, Sheets):
-        tallest = _SHEET_HEIGHT if figure.draw.is_paged else math.inf
-        layouts = {"wide": (_WIDE, tallest), "narrow": (_NARROW, math.inf)}
-        return [
-            Picture(Markup(drawing.svg(sheet)), name, round(width * _SMALLEST_TEXT / drawing.FONT))
-            for name, (width, height) in layouts.items()
-            for sheet in figure.draw.laid_out(width, height)
-        ]
-    from evisynth.render.canvas import inline_svg
-
-    svg = inline_svg(figure.draw, figure.size, prefix)
-    sizes = map(float, re.findall(r'style="font(?:-size)?:[^"]*?([\d.]+)px', svg))
-    points = figure.size[0] * 72  # which are its units
-    return [Picture(Markup(svg), "only", round(points * _SMALLEST_TEXT / min(sizes, default=10)))]
+def pictures(figure: Figure) -> list[Picture]:
+    tallest = _SHEET_HEIGHT if figure.draw.is_paged else math.inf
+    layouts = {"wide": (_WIDE, tallest), "narrow": (_NARROW, math.inf)}
+    return [
+        Picture(Markup(drawing.svg(sheet)), name, round(width * _SMALLEST_TEXT / drawing.FONT))
+        for name, (width, height) in layouts.items()
+        for sheet in figure.draw.laid_out(width, height)
+    ]
 
 
 def printed_parts(table: Table, characters: int = _PRINTED_CHARACTERS) -> list[Table]:

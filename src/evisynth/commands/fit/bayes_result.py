@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from evisynth.core.arrays import Floats
 from evisynth.core.plain import NOT_IN_JSON
@@ -11,8 +10,7 @@ from evisynth.core.summary import Coefficient, Summary
 from evisynth.evidence.hypotheses import strength
 from evisynth.inference.nuts import Diagnostics
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table, Text
-from evisynth.render.figures.categories import draw_category_replicates
-from evisynth.render.figures.fits import draw_posterior, draw_replicates
+from evisynth.render.figures import fits
 from evisynth.render.numbers import bayes_factor, fixed, interval, number, percent, span
 
 _EXPLANATION = (
@@ -125,8 +123,7 @@ def _blocks(bayes: Bayes, comparisons: Sequence[Comparison]) -> Iterator[Block]:
         "posterior",
         f"The posterior of the effect ({bayes.effect.name}), with its mean and 95% interval.",
         headline,
-        partial(draw_posterior, bayes.effect_draws, effect, unit),
-        (7.0, 2.8),
+        fits.posterior(bayes.effect_draws, effect, unit),
     )
     yield Table(
         "Bayes factors",
@@ -172,15 +169,14 @@ def _blocks(bayes: Bayes, comparisons: Sequence[Comparison]) -> Iterator[Block]:
         [_check_row(check) for check in bayes.predictive],
     )
     shown = bayes.replicates
-    arrays = shown.observed, shown.prior, shown.posterior
+    arrays = shown.observed, (shown.prior, shown.posterior)
     yield Figure(
         "predictive",
         "The data (dark) among data sets simulated from the priors and from the posterior.",
         "The distribution of the data and of simulated data sets.",
-        partial(draw_category_replicates, *arrays, shown.categories, shown.axes)
+        fits.category_replicates(*arrays, shown.categories, shown.axes)
         if shown.categories
-        else partial(draw_replicates, *arrays, bayes.scale),
-        (7.0, 3.0),
+        else fits.replicates(*arrays, bayes.scale),
     )
     yield Quantities(list(_computation(bayes, comparisons)))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +12,8 @@ from evisynth.core.arrays import Floats
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.core.summary import Coefficient, Summary
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table
-from evisynth.render.figures.categories import draw_calibration, draw_proportions, draw_shares
-from evisynth.render.figures.trials import draw_own_effects
+from evisynth.render.figures.categories import calibration, proportions, ratings
+from evisynth.render.figures.trials import own_effects
 from evisynth.render.numbers import count, interval, number, p_value, percent
 
 if TYPE_CHECKING:
@@ -150,7 +149,6 @@ class CategoricalResult(Fit):
     def _data_blocks(self) -> Iterator[Block]:
         labels, means = [c.condition for c in self.conditions], [c.mean for c in self.conditions]
         alt = "; ".join(f"{c.condition}: mean {number(c.mean)}" for c in self.conditions)
-        size = 7.0, min(1.5 + 0.55 * len(labels), 12)
         yield Table(
             "Trials with each response",
             ["Condition", *self.categories, "Mean"],
@@ -162,8 +160,7 @@ class CategoricalResult(Fit):
                 "Each subject's proportion by condition. A circle's area counts the subjects who "
                 "share it, and diamonds mark the proportion of all trials.",
                 f"Proportions by subject. {alt}.",
-                partial(draw_proportions, self.picture.by_subject, means, labels, self._meaning),
-                size,
+                proportions(self.picture.by_subject, means, labels, self._meaning),
             )
         else:
             observed = np.array([np.divide(c.counts, c.n) for c in self.conditions])
@@ -172,16 +169,14 @@ class CategoricalResult(Fit):
                 "conditions",
                 "The ratings by condition (thick bars), and the model's average (thin bars).",
                 f"Stacked bars of the ratings. {alt}.",
-                partial(draw_shares, observed, model, labels, self.categories),
-                size,
+                ratings(observed, model, means, labels, self.categories),
             )
         if self.effect and (own := self.picture.own_effects):
             yield Figure(
                 "own-effects",
                 f"Each {' and each '.join(own)}'s own effect: {self.effect.name}.",
                 f"Histograms of the effect by {' and by '.join(own)}.",
-                partial(draw_own_effects, own, "proportion" if self.success else "rating points"),
-                (7.0, 2.8),
+                own_effects(own, "proportion" if self.success else "rating points"),
             )
 
     def _check_blocks(self) -> Iterator[Block]:
@@ -201,6 +196,5 @@ class CategoricalResult(Fit):
             "calibration",
             "Groups of trials against their prediction from all other trials, with a 95% band.",
             f"Observed against predicted {unit}: {inside} groups lie inside the band.",
-            partial(draw_calibration, predicted, observed, margins, unit),
-            (5.0, 3.4),
+            calibration(predicted, observed, margins, unit),
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from evisynth.commands.common.result import Analysis
 from evisynth.commands.fit.bayes_result import Comparison
@@ -13,7 +12,7 @@ from evisynth.core.notes import Note
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.mixed.likelihood_ratio import LikelihoodRatio
 from evisynth.render.blocks import Block, Cell, Detail, Figure, Quantities, Section, Table, Text
-from evisynth.render.figures.regions import Panel, Point, draw_panels, panels_size
+from evisynth.render.figures.regions import Panel, Point, panels_figure
 from evisynth.render.numbers import bayes_factor, count, counted, interval, p_value, span
 
 _EXPLANATION = (
@@ -179,6 +178,7 @@ class Fits(Analysis):
                 point = Point(place or c.name, c.name if self.by else "", c.natural or c, True)
                 cells.setdefault((title, part.unit(c)), []).append(point)
         axis = self.by[-1] if self.by else ""
+        places = list(dict.fromkeys(part.by[axis] for part in done if axis))
         for name, found, caption in (
             (
                 "effects",
@@ -192,8 +192,8 @@ class Fits(Analysis):
                 alt = "; ".join(
                     f"{p.place} {span(p.value.lower, p.value.upper)}" for p in panels[0].points[:20]
                 )
-                draw = partial(draw_panels, panels, axis, name == "effects")
-                yield Figure(name, caption, f"{caption} {alt}", draw, panels_size(panels, axis))
+                draw = panels_figure(panels, axis, places, name == "effects")
+                yield Figure(name, caption, f"{caption} {alt}", draw)
 
 
 def _beside(part: Part) -> dict[str, Cell]:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from evisynth.commands.fit.fit_result import Fit
 from evisynth.commands.fit.result_parts import ByMeans, Condition, Extremes, Points
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.mixed.checks import Residuals
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table
-from evisynth.render.figures.trials import draw_boxes, draw_own_effects, draw_residuals
+from evisynth.render.figures.trials import boxes, own_effects, residual_plots
 from evisynth.render.numbers import count, fixed, number, p_value
 
 _DATA = (
@@ -54,8 +53,7 @@ class LinearResult(Fit):
             "Every trial by condition. Boxes span the middle half, and diamonds mark the means.",
             "Box plots. "
             + "; ".join(f"{c.condition}: median {number(c.median)}" for c in self.conditions),
-            partial(draw_boxes, points.observed, points.cells.codes, points.cells.levels, unit),
-            (7.0, min(1.4 + 0.45 * len(labels), 12)),
+            boxes(points.observed, points.cells.codes, points.cells.levels, unit),
         )
         if self.effect and self.by_means:
             last = self.by_means[-1]
@@ -67,8 +65,7 @@ class LinearResult(Fit):
                     "own-effects",
                     f"Each {' and each '.join(own)}'s own effect: {self.effect.name}.",
                     f"Histograms of the effect by {' and by '.join(own)}, in {last.scale}.",
-                    partial(draw_own_effects, own, last.scale),
-                    (7.0, 2.8),
+                    own_effects(own, last.scale),
                 )
 
     def _check_blocks(self) -> Iterator[Block]:
@@ -84,8 +81,7 @@ class LinearResult(Fit):
             "residuals",
             "Residuals against a normal distribution, and against the fitted values.",
             f"A normal quantile plot and a scatter plot of the residuals: {moments}.",
-            partial(draw_residuals, points.fitted, points.residuals, self.scale),
-            (7.0, 3.0),
+            residual_plots(points.fitted, points.residuals, self.scale),
         )
         rows: list[list[Cell]] = []
         for means in self.by_means:

@@ -1,1 +1,1 @@
-"""Functions that draw on a matplotlib figure; importing them does not load matplotlib."""
+"""Each figure, laid out as drawings for any width."""

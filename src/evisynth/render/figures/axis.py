@@ -16,6 +16,7 @@ class Axis:
     scale: str
     baseline: float | None = None
     unit: str | None = None  # a closer name for the natural unit, such as risk ratio
+    name: str = ""  # of what is shown, if that is not an effect
 
     @property
     def natural(self) -> Natural | None:
@@ -24,10 +25,12 @@ class Axis:
 
     @property
     def null(self) -> float | None:
-        return 0.0 if Scale.of(self.scale).has_null else None
+        return 0.0 if Scale.of(self.scale).has_null and not self.name else None
 
     @property
     def title(self) -> str:
+        if self.name:
+            return self.name
         if self.natural is None:
             return f"Effect ({self.scale})"
         if self.natural.needs_baseline:

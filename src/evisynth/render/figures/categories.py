@@ -1,85 +1,113 @@
 """Figures of binary and ordinal responses."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from evisynth.core.arrays import Floats
-from evisynth.render.figures import style
+from evisynth.render.blocks import Sheets
+from evisynth.render.drawing import Drawing, Shape
+from evisynth.render.figures.axis import Axis
+from evisynth.render.figures.chart import Chart, Ruler, Series, band, sheet
+from evisynth.render.figures.marks import Diamond, Track, circle, rectangle
+from evisynth.render.figures.rows import Row, RowPlot
+from evisynth.render.figures.style import BLUE, GREY
+from evisynth.render.numbers import number
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
+# Along cividis, whose lightness rises evenly, also for colour-blind readers.
+_RAMP = np.array([(0, 34, 78), (67, 78, 108), (125, 124, 120), (188, 174, 108), (254, 232, 56)])
 
 
-def draw_proportions(
-    by_subject: Sequence[Floats],
-    overall: Sequence[float],
-    labels: Sequence[str],
-    meaning: str,
-    canvas: "Canvas",
-) -> None:
+@dataclass(frozen=True)
+class _Circles:
+    values: Floats
+    radii: Floats
+
+    def shapes(self, track: Track, y: float) -> Iterator[Shape]:
+        for value, radius in zip(self.values.tolist(), self.radii.tolist(), strict=True):
+            yield Shape(circle(track.x(value), y, radius), BLUE, BLUE, 0.7, 0.3)
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """Shares side by side, between two distances below the middle of the row."""
+
+    shares: Floats
+    colours: Sequence[str]
+    top: float
+    bottom: float
+
+    def shapes(self, track: Track, y: float) -> Iterator[Shape]:
+        edges = [track.x(edge) for edge in np.cumsum([0, *self.shares]).tolist()]
+        for left, right, colour in zip(edges, edges[1:], self.colours, strict=False):
+            yield Shape(
+                rectangle(left, right, y + self.top, y + self.bottom), "#ffffff", colour, 0.5
+            )
+
+
+def proportions(
+    by_subject: Sequence[Floats], overall: Sequence[float], labels: Sequence[str], meaning: str
+) -> Sheets:
     """A circle's area counts the subjects who share a proportion."""
-    ax = canvas.subplots()
-    found = [np.unique((own * 48).round() / 48, return_counts=True) for own in by_subject]
-    largest = max(counts.max(initial=1) for _, counts in found)
-    for row, (shares, counts) in enumerate(found):
-        areas = counts * min(500 / largest, 30)
-        ax.scatter(shares, [row] * len(shares), areas, [(style.BLUE, 0.3)], edgecolors=style.BLUE)
-    ax.plot(overall, range(len(labels)), "D", color=style.VERMILION, markersize=6)
-    ax.set_yticks(range(len(labels)), list(map(style.short_label, labels)))
-    ax.set(xlim=(-0.05, 1.05), ylim=(len(labels) - 0.4, -0.6))
-    ax.set_xlabel(f"Share of trials in which {style.short_label(meaning)}")
 
-
-def draw_shares(
-    observed: Floats, model: Floats, labels: Sequence[str], names: Sequence[str], canvas: "Canvas"
-) -> None:
-    """Each of the two arrays is conditions × categories."""
-    from matplotlib import colormaps
-
-    ax, rows = canvas.subplots(), np.arange(len(labels))
-    colours = colormaps["cividis"](np.linspace(0, 1, len(names)))
-    for shares, offset, height in ((observed, -0.1, 0.5), (model, 0.27, 0.16)):
-        starts = np.cumsum(shares, axis=1) - shares
-        bars = [
-            ax.barh(rows + offset, width, height, start, color=colour, edgecolor="white", lw=0.6)
-            for width, start, colour in zip(shares.T, starts.T, colours, strict=True)
+    def laid_out(width: float, height: float) -> list[Drawing]:
+        found = [np.unique((own * 48).round() / 48, return_counts=True) for own in by_subject]
+        unit = min(9 / np.sqrt(max(counts.max(initial=1) for _, counts in found)), 3)
+        rows = [
+            Row(
+                label,
+                [_Circles(shares, unit * np.sqrt(counts)), Diamond(mean)],
+                after=[number(mean).text],
+                space=10,
+            )
+            for label, (shares, counts), mean in zip(labels, found, overall, strict=True)
         ]
-    ax.set_yticks(rows, list(map(style.short_label, labels)))
-    ax.set(xlim=(0, 1), ylim=(len(labels) - 0.5, -0.5), xlabel="Share of trials")
-    short = [style.short_label(name, 14) for name in names]
-    columns = len(names) if sum(map(len, short)) < 24 else 4
-    canvas.legend(
-        [bar[0] for bar in bars], short, loc="outside upper center", ncols=columns, columnspacing=1
-    )
+        axis = Axis("", name=f"Share of trials in which {meaning}")
+        header = Row("Condition", after=["Mean"])
+        return RowPlot(header, rows, axis, (-0.05, 1.05)).sheets(width, height)
+
+    return Sheets(laid_out)
 
 
-def draw_calibration(
-    predicted: Floats, observed: Floats, margins: Floats, unit: str, canvas: "Canvas"
-) -> None:
-    ax = canvas.subplots()
-    ends = [predicted.min(), predicted.max()]
-    ax.plot(ends, ends, color=style.GREY, lw=0.8)
-    ax.fill_between(predicted, predicted - margins, predicted + margins, fc=(style.GREY, 0.2))
-    ax.plot(predicted, observed, "o", color=style.BLUE, markersize=4)
-    ax.set(xlabel=f"Predicted {unit}", ylabel=f"Observed {unit}")
-
-
-def draw_category_replicates(
+def ratings(
     observed: Floats,
-    prior: Floats,
-    posterior: Floats,
+    model: Floats,
+    means: Sequence[float],
+    labels: Sequence[str],
     names: Sequence[str],
-    labels: tuple[str, str],
-    canvas: "Canvas",
-) -> None:
-    """Each row holds one data set's share of every category."""
-    panels = {"From the priors": prior, "From the posterior": posterior}
-    axes, places = canvas.subplots(1, 2, sharey=True), np.arange(len(names))
-    for ax, (title, simulated) in zip(axes, panels.items(), strict=True):
-        ax.plot(places, simulated.T, color=style.SKY, lw=0.6, alpha=0.6)
-        ax.plot(places, observed, "o-", color=style.INK, lw=1.5, markersize=4)
-        ax.set_xticks(places, [style.short_label(name, 60 // len(names)) for name in names])
-        ax.set(title=title, xlabel=style.short_label(labels[0]), xlim=(-0.4, len(names) - 0.6))
-    axes[0].set_ylabel(labels[1])
+) -> Sheets:
+    """Each of the two arrays is conditions × categories."""
+
+    def laid_out(width: float, height: float) -> list[Drawing]:
+        places = np.linspace(0, len(_RAMP) - 1, len(names))
+        channels = [np.interp(places, range(len(_RAMP)), one).astype(int) for one in _RAMP.T]
+        colours = ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in zip(*channels, strict=True)]
+        rows = [
+            Row(
+                label,
+                [_Stack(seen, colours, -7, 4), _Stack(fitted, colours, 5, 9)],
+                after=[number(mean).text],
+                space=10,
+            )
+            for label, seen, fitted, mean in zip(labels, observed, model, means, strict=True)
+        ]
+        key = [band([], [], [], *named, 1) for named in zip(colours, names, strict=True)]
+        header, axis = Row("Condition", after=["Mean"]), Axis("", name="Share of trials")
+        return RowPlot(header, rows, axis, (0, 1), key=key).sheets(width, height)
+
+    return Sheets(laid_out)
+
+
+def calibration(predicted: Floats, observed: Floats, margins: Floats, unit: str) -> Sheets:
+    def charts() -> list[Chart]:
+        lower, upper = predicted - margins, predicted + margins
+        series = [
+            band(predicted, lower, upper, GREY),
+            Series(predicted, predicted, GREY),
+            Series(predicted, observed, BLUE, "", "points", "dot"),
+        ]
+        up = Ruler.around(f"Observed {unit}", np.concatenate([lower, upper, observed]))
+        return [Chart(Ruler.around(f"Predicted {unit}", predicted), up, series)]
+
+    return sheet(charts)

@@ -12,7 +12,7 @@ from evisynth.core.arrays import Floats
 from evisynth.render.blocks import Sheets
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, text_width, wrapped
 from evisynth.render.figures.axis import Axis
-from evisynth.render.figures.marks import Track
+from evisynth.render.figures.marks import Track, rectangle
 from evisynth.render.figures.style import GREY, INK
 from evisynth.render.numbers import typeset
 from evisynth.render.terminal import printable
@@ -51,6 +51,19 @@ class Ruler:
         return Ruler.of(Axis(""), start, end, title)
 
     @staticmethod
+    def around(title: str, values: Numbers) -> "Ruler":
+        """With a margin on both sides."""
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        margin = 0.05 * (high - low) or 1.0
+        return Ruler.plain(title, low - margin, high + margin)
+
+    @staticmethod
+    def whole(title: str, start: float, end: float) -> "Ruler":
+        """For counts."""
+        ticks = Ruler.plain(title, start, end).ticks
+        return Ruler(title, start, end, lambda most: [t for t in ticks(most) if t[0] % 1 == 0])
+
+    @staticmethod
     def marked(title: str, start: float, end: float, ticks: Iterable[tuple[float, str]]) -> "Ruler":
         fixed = list(ticks)
         return Ruler(title, start, end, lambda _: fixed)
@@ -66,7 +79,7 @@ class Series:
     label: str = ""
     kind: Literal["line", "dashed", "area", "points"] = "line"
     marker: str = ""  # one of MARKERS, or "ring"
-    opacity: float = 1.0
+    opacity: float = 1.0  # of an area or a marker
 
     def shapes(self, points: Sequence[tuple[float, float]]) -> Iterator[Shape]:
         if self.kind == "area" and len(points) > 2:
@@ -115,50 +128,39 @@ def sheet(charts: Callable[[], Sequence[Chart]], height: float = 290) -> Sheets:
 def _laid_out(
     make: Callable[[], Sequence[Chart]], natural: float, width: float, height: float
 ) -> list[Drawing]:
-    charts, drawing = make(), Drawing(width)
+    charts = make()
     columns = len(charts) if width / len(charts) >= _MIN_PANEL else 1
     rows = len(charts) // columns
-    key = list(_key_places(charts, width))
-    key_height = (key[-1][2] + 1) * (LINE + 3) + _MARGIN if key else 0
-    each = (
-        natural * min(1, 0.5 + width / 1000) if math.isinf(height) else (height - key_height) / rows
-    )
+    legend = key([series for chart in charts for series in chart.series], width)
+    each = natural * min(1, 0.5 + width / 1000)
+    each = each if math.isinf(height) else (height - legend.height) / rows
+    drawing = Drawing(width, rows * each)
     for n, chart in enumerate(charts):
-        _panel(
-            drawing,
-            chart,
-            n % columns * width / columns,
-            n // columns * each,
-            width / columns,
-            each,
-        )
-    for series, x, line in key:
-        y = rows * each + (line + 0.5) * (LINE + 3)
-        box = [(x, y - 4), (x + 18, y - 4), (x + 18, y + 4), (x, y + 4)]
-        ends = (
-            []
-            if series.kind == "points"
-            else box
-            if series.kind == "area"
-            else [(x, y), (x + 18, y)]
-        )
-        drawing.shapes += [*series.shapes(ends)][:1]
-        drawing.shapes += series.shapes([(x + 9, y)]) if series.marker else ()
-        drawing.labels.append(Label(x + _KEY, y, typeset(printable(series.label)), INK))
-    drawing.height = rows * each + key_height
+        left, top = n % columns * width / columns, n // columns * each
+        _panel(drawing, chart, left, top, width / columns, each)
+    drawing.append(legend)
     return [drawing]
 
 
-def _key_places(charts: Sequence[Chart], width: float) -> Iterator[tuple[Series, float, int]]:
-    """Each labelled series once, with its place and its line."""
-    named = {(one.label, one.colour): one for chart in charts for one in chart.series if one.label}
-    x, line = _MARGIN, 0
-    for series in named.values():
-        length = _KEY + text_width(series.label) + 14
-        if x > _MARGIN and x + length > width + 8:
-            x, line = _MARGIN, line + 1
-        yield series, x, line
-        x += length
+def key(series: Iterable[Series], width: float) -> Drawing:
+    """Each labelled series once."""
+    drawing, x = Drawing(width), math.inf
+    for one in {(one.label, one.colour): one for one in series if one.label}.values():
+        lines = wrapped(typeset(printable(one.label)), width - _KEY - 2 * _MARGIN)
+        length = _KEY + max(map(text_width, lines), default=0) + 14
+        if x + length > width + 8 or len(lines) > 1:
+            x, y = _MARGIN, drawing.height + (LINE + 3) / 2
+            drawing.height += LINE * len(lines) + 3
+        if one.kind != "points":
+            box = rectangle(x, x + 18, y - 4, y + 4)
+            drawing.shapes += [*one.shapes(box if one.kind == "area" else [(x, y), (x + 18, y)])][
+                :1
+            ]
+        drawing.shapes += one.shapes([(x + 9, y)]) if one.marker else ()
+        drawing.labels += (Label(x + _KEY, y + n * LINE, line, INK) for n, line in enumerate(lines))
+        x += length if len(lines) == 1 else math.inf
+    drawing.height += _MARGIN if drawing.labels else 0
+    return drawing
 
 
 def _panel(
@@ -166,7 +168,7 @@ def _panel(
 ) -> None:
     labels, inner = drawing.labels, width - 2 * _MARGIN
     for text, bold in ((chart.title, True), (chart.y.title, False)):
-        for line in wrapped(printable(text), inner, bold):
+        for line in wrapped(typeset(printable(text)), inner, bold):
             labels.append(Label(left + _MARGIN, top + _MARGIN + LINE / 2, line, INK, bold=bold))
             top, height = top + LINE, height - LINE
     titles = wrapped(printable(chart.x.title), inner)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, wrapped
+from evisynth.render.figures.marks import rectangle
 from evisynth.render.figures.style import INK, SKY, VERMILION
 from evisynth.render.terminal import printable
 
@@ -27,7 +28,7 @@ def flow_sheets(steps: Sequence[Step], warning: str, width: float, height: float
     right, centre, bottom = _MARGIN + box + _ARROW, _MARGIN + box * 0.75, math.nan
     for step in steps:
         if step.phase:
-            band = _rectangle(_MARGIN, y, width - 2 * _MARGIN, LINE + 6)
+            band = rectangle(_MARGIN, width - _MARGIN, y, y + LINE + 6)
             drawing.shapes.append(Shape(band, fill=SKY, opacity=0.3))
             drawing.labels.append(
                 Label(_MARGIN + _PADDING, y + LINE / 2 + 3, step.phase, INK, bold=True)
@@ -59,13 +60,9 @@ def _box(drawing: Drawing, box: Box, left: float, top: float, width: float) -> f
         ):
             drawing.labels.append(Label(left + indent, y + LINE / 2, line, INK))
             y += LINE
-    outline = _rectangle(left, top, width, y + _PADDING - top)
+    outline = rectangle(left, left + width, top, y + _PADDING)
     drawing.shapes.append(Shape([*outline, outline[0]], INK))
     return y + _PADDING
-
-
-def _rectangle(x: float, y: float, width: float, height: float) -> list[tuple[float, float]]:
-    return [(x, y), (x + width, y), (x + width, y + height), (x, y + height)]
 
 
 def _arrow(start: tuple[float, float], end: tuple[float, float]) -> list[Shape]:

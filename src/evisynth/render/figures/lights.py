@@ -1,9 +1,9 @@
 """The traffic-light figure of the risk of bias. Each light has a sign, for print without colour."""
 
-import math
 from collections.abc import Sequence
 
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, text_width, wrapped
+from evisynth.render.figures.marks import circle
 from evisynth.render.figures.style import GREEN, INK, SKY, VERMILION
 from evisynth.render.terminal import printable
 
@@ -69,9 +69,6 @@ def light_sheets(
 
 def _light(sheet: Drawing, rating: str, x: float, y: float) -> None:
     sign, colour = _LIGHTS[rating]
-    angles = [n * math.pi / 10 for n in range(20)]
-    sheet.shapes.append(
-        Shape([(x + _RADIUS * math.cos(a), y + _RADIUS * math.sin(a)) for a in angles], fill=colour)
-    )
+    sheet.shapes.append(Shape(circle(x, y, _RADIUS), fill=colour))
     ink = "#ffffff" if rating in ("low", "high", "critical") else INK
     sheet.labels.append(Label(x, y, sign, ink, "middle", True))

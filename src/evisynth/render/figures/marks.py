@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from evisynth.core.summary import Summary
 from evisynth.render.drawing import Shape, text_width
-from evisynth.render.figures.style import BLUE, GREY, INK
+from evisynth.render.figures.style import BLUE, GREY, INK, VERMILION
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,15 @@ class Ring:
 
 
 @dataclass(frozen=True)
+class Diamond:
+    value: float
+
+    def shapes(self, track: Track, y: float) -> Iterator[Shape]:
+        x = track.x(self.value)
+        yield Shape([(x - 4, y), (x, y - 4), (x + 4, y), (x, y + 4)], fill=VERMILION)
+
+
+@dataclass(frozen=True)
 class Hill:
     """A density that stands on the foot of its row. The heights go up to 1."""
 
@@ -111,4 +120,9 @@ class Swarm:
             yield Shape(outline, GREY, GREY, 0.5, 0.3)
 
 
-type Mark = Interval | Ring | Hill | Swarm
+class Mark(Protocol):
+    def shapes(self, track: Track, y: float) -> Iterator[Shape]: ...
+
+
+def rectangle(left: float, right: float, top: float, bottom: float) -> list[tuple[float, float]]:
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]

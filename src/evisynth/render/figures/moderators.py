@@ -60,12 +60,8 @@ def bubbles(moderator: str, curves: Sequence[Curve], axis: Axis) -> Chart:
         ]
     series.sort(key=lambda one: one.kind == "line")  # nothing covers a curve
     x, y = np.concatenate([(curve.x, curve.points.y) for curve in curves], axis=1)
-    along, up = 0.05 * np.ptp(x), 0.08 * (np.ptp(y) or 1)
-    return Chart(
-        Ruler.plain(moderator, x.min() - along, x.max() + along),
-        Ruler.of(axis, y.min() - up, y.max() + up),
-        series,
-    )
+    up = 0.08 * (np.ptp(y) or 1)
+    return Chart(Ruler.around(moderator, x), Ruler.of(axis, y.min() - up, y.max() + up), series)
 
 
 def categories(

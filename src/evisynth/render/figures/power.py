@@ -138,8 +138,7 @@ def repetitions(panels: Sequence[Panel], effect: float, axis: Axis) -> Sheets:
 
 
 def _around(title: str, values: Floats) -> Ruler:
-    low, high = min(np.nanmin(values), 0), max(np.nanmax(values), 0)
-    return Ruler.plain(title, low - 0.06 * (high - low), high + 0.06 * (high - low))
+    return Ruler.around(title, np.append(values, 0))
 
 
 def boundaries_and_stops(

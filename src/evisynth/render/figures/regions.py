@@ -1,18 +1,25 @@
 """An effect, or the conditions' means, region by region or measure by measure."""
 
+import itertools
+import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 from evisynth.core.summary import Summary
-from evisynth.render.figures import style
+from evisynth.render.blocks import Sheets
+from evisynth.render.drawing import Drawing, text_width
+from evisynth.render.figures.axis import Axis
+from evisynth.render.figures.chart import MARKERS, Chart, Ruler, Series, across, sheet
+from evisynth.render.figures.forest import ESTIMATE
+from evisynth.render.figures.marks import Interval, Mark, Ring
+from evisynth.render.figures.rows import Band, Row, RowPlot
+from evisynth.render.figures.style import GREY, SERIES
+from evisynth.render.numbers import interval, typical
+from evisynth.render.terminal import printable
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure as Canvas
-
-_MARKERS = "os^Dv<>P"
+_HEIGHT, _MIN_HEIGHT, _INDENT = 250.0, 170.0, 70.0
 
 
 @dataclass(frozen=True)
@@ -30,86 +37,88 @@ class Panel:
     points: Sequence[Point]
 
 
-def panels_size(panels: Sequence[Panel], axis: str) -> tuple[float, float]:
-    """In inches. With no axis, each place has a row of its own."""
-    return 7.0, 0.4 + sum(2.3 if axis else 0.9 + 0.42 * len(panel.points) for panel in panels)
+def panels_figure(panels: Sequence[Panel], along: str, places: list[str], has_zero: bool) -> Sheets:
+    """One panel under another. `along` is the column, if any, whose `places` run along each."""
+    return Sheets(partial(_laid_out, panels, along, places, has_zero))
 
 
-def draw_panels(panels: Sequence[Panel], axis: str, has_zero: bool, canvas: "Canvas") -> None:
-    axes = canvas.subplots(len(panels), squeeze=False)[:, 0]
-    longest = max(panels, key=lambda panel: len(panel.points))
-    places = list(dict.fromkeys(p.place for panel in (longest, *panels) for p in panel.points))
-    for ax, panel in zip(axes, panels, strict=True):
-        ax.set_title(style.short_label(panel.title, 70), loc="left")
-        label = f"{'Effect' if has_zero else 'Mean'} ({style.short_label(panel.unit)})"
-        if has_zero:
-            (ax.axhline if axis else ax.axvline)(0, color=style.GREY, lw=0.8)
-        if axis:
-            _along(ax, panel.points, places, has_zero)
-            ax.set_ylabel(label)
-        else:
-            for row, point in enumerate(panel.points):
-                ax.hlines(-row, point.value.lower, point.value.upper, style.BLUE)
-                face = style.BLUE if point.filled else "white"
-                ax.plot(point.value.estimate, -row, "o", color=style.BLUE, mfc=face)
-            rows = range(0, -len(panel.points), -1)
-            ax.set_yticks(rows, [style.short_label(p.place, 32) for p in panel.points])
-            ax.set(xlabel=label, ylim=(0.5 - len(rows), 0.5))
-    if axis:
-        axes[-1].set_xlabel(style.short_label(axis))
-    handles, names = axes[0].get_legend_handles_labels()
-    if names:
-        canvas.legend(
-            handles, names, loc="outside upper center", ncols=4 if max(map(len, names)) < 18 else 2
-        )
-
-
-def _along(ax: "Axes", points: Sequence[Point], places: list[str], has_zero: bool) -> None:
-    series = list(dict.fromkeys(point.series for point in points))
-    drawn = []
-    for i, name in enumerate(series):
-        own = [point for point in points if point.series == name]
-        shift = 0.6 * ((i + 0.5) / len(series) - 0.5)
-        x = [places.index(point.place) + shift for point in own]
-        colour, marker = style.SERIES[i % len(style.SERIES)], _MARKERS[i % len(_MARKERS)]
-        y = [point.value.estimate for point in own]
-        ax.plot(x, y, color=colour, lw=0.8, marker=marker, ms=3.5, label=style.short_label(name))
-        ax.vlines(x, [p.value.lower for p in own], [p.value.upper for p in own], colour, lw=1.1)
-        for at, point in zip(x, own, strict=True):
-            drawn.append((at, point.value, colour))
-            face = colour if point.filled else "white"
-            ax.plot(
-                at,
-                point.value.estimate,
-                marker,
-                color=colour,
-                mfc=face,
-                ms=5 if len(series) == 1 else 3.5,
-                zorder=3,
-            )
-    _limit(ax, drawn, has_zero)
-    labels = [style.short_label(place, 20) for place in places]
-    crowded = max(map(len, labels)) * len(labels) > 80
-    ax.set_xticks(
-        range(len(places)),
-        labels,
-        rotation=45 if crowded else 0,
-        ha="right" if crowded else "center",
+def _laid_out(
+    panels: Sequence[Panel],
+    along: str,
+    places: list[str],
+    has_zero: bool,
+    width: float,
+    height: float,
+) -> list[Drawing]:
+    # Numbered places may lose some of their labels. Names that do not fit get a row each.
+    fits = all(
+        place.isdigit() or text_width(place) + 6 <= (width - _INDENT) / len(places)
+        for place in places
     )
-    ax.set_xlim(-0.6, len(places) - 0.4)
+    each = _HEIGHT if math.isinf(height) else min(max(height / len(panels), _MIN_HEIGHT), _HEIGHT)
+    sheets: list[Drawing] = []
+    for panel in panels:
+        if along and fits:
+            chart = _chart(panel, places, along, has_zero)
+            parts = sheet(partial(list, [chart])).laid_out(width, each)
+        else:
+            parts = _rows(panel, has_zero).sheets(width, height)
+        for part in parts:
+            if not sheets or sheets[-1].height + part.height > height + 1:
+                sheets.append(Drawing(width))
+            sheets[-1].append(part)
+    return sheets
 
 
-def _limit(ax: "Axes", drawn: Sequence[tuple[float, Summary, str]], has_zero: bool) -> None:
+def _title(panel: Panel, has_zero: bool) -> str:
+    return f"{'Effect' if has_zero else 'Mean'} ({panel.unit})"
+
+
+def _chart(panel: Panel, places: list[str], along: str, has_zero: bool) -> Chart:
+    names = list(dict.fromkeys(point.series for point in panel.points))
+    low, high = _limits(panel, has_zero)
+    series = [across(0)] if has_zero else []
+    for n, (name, colour, marker) in enumerate(
+        zip(names, itertools.cycle(SERIES), itertools.cycle(MARKERS))
+    ):
+        own = [point for point in panel.points if point.series == name]
+        x = [places.index(point.place) + 0.6 * ((n + 0.5) / len(names) - 0.5) for point in own]
+        series.append(Series(x, [point.value.estimate for point in own], colour))
+        series.append(Series([], [], colour, name, "points", marker))
+        for at, point in zip(x, own, strict=True):
+            value = point.value
+            series.append(Series([at, at], [value.lower, value.upper], colour))
+            marks = [(value.estimate, marker if point.filled else "ring")]
+            marks += [(low, "wedge")] if value.lower < low else []
+            marks += [(high, "triangle")] if value.upper > high else []
+            series += (Series([at], [y], colour, "", "points", shape) for y, shape in marks)
+    ruler = Ruler.marked(along, -0.5, len(places) - 0.5, enumerate(map(printable, places)))
+    return Chart(ruler, Ruler.plain(_title(panel, has_zero), low, high), series, panel.title)
+
+
+def _rows(panel: Panel, has_zero: bool) -> RowPlot:
+    like = typical(point.value for point in panel.points)
+
+    def rows() -> Iterator[Row]:
+        if panel.title:
+            yield Row(panel.title, kind="heading")
+        for point in panel.points:
+            marks: list[Mark] = [Interval(point.value)]
+            marks += [] if point.filled else [Ring(point.value.estimate)]
+            label = ": ".join(filter(None, [point.place, point.series]))
+            yield Row(label, marks, after=[interval(point.value, like=like).text])
+
+    axis, zero = Axis("", name=_title(panel, has_zero)), [Band(0, 0, GREY)] if has_zero else []
+    return RowPlot(Row("", after=[ESTIMATE]), list(rows()), axis, _limits(panel, has_zero), zero)
+
+
+def _limits(panel: Panel, has_zero: bool) -> tuple[float, float]:
     """A region that few items reach must not flatten the rest, so its interval gets arrows."""
-    widest = 3 * statistics.median(value.upper - value.lower for _, value, _ in drawn)
+    values = [point.value for point in panel.points]
+    widest = 3 * statistics.median(value.upper - value.lower for value in values)
     ends = [0.0] if has_zero else []
-    for _, value, _ in drawn:
-        narrow = value.upper - value.lower <= widest
-        ends += [value.lower, value.upper] if narrow else [value.estimate]
-    margin = 0.08 * (max(ends) - min(ends))
-    low, high = min(ends) - margin, max(ends) + margin
-    ax.set_ylim(low, high)
-    for at, value, colour in drawn:
-        for beyond, end, arrow in ((value.lower < low, low, "v"), (value.upper > high, high, "^")):
-            if beyond:
-                ax.plot(at, end, arrow, color=colour, ms=4, clip_on=False)
+    for value in values:
+        is_narrow = value.upper - value.lower <= widest
+        ends += [value.lower, value.upper] if is_narrow else [value.estimate]
+    margin = 0.08 * (max(ends) - min(ends)) or 1.0
+    return min(ends) - margin, max(ends) + margin

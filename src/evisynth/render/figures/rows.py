@@ -6,7 +6,8 @@ from typing import Literal
 
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, text_width, wrapped
 from evisynth.render.figures.axis import Axis
-from evisynth.render.figures.marks import Mark, Track
+from evisynth.render.figures.chart import Series, key
+from evisynth.render.figures.marks import Mark, Track, rectangle
 from evisynth.render.figures.style import GREY, INK
 from evisynth.render.numbers import typeset
 from evisynth.render.terminal import printable
@@ -48,6 +49,7 @@ class RowPlot:
     limits: tuple[float, float]
     bands: Sequence[Band] = ()
     footnote: str = ""
+    key: Sequence[Series] = ()
 
     def sheets(self, width: float, height: float) -> list[Drawing]:
         """As many as it takes, each with the header and the axis. A group keeps its heading."""
@@ -159,6 +161,7 @@ class _Layout:
         runs[-1][1] = y = y + _PADDING
         drawing.shapes += [*self._backdrop(runs), *marks]
         drawing.height = self._foot(drawing, y, page)
+        drawing.append(key(self.plot.key, self.width))
         return drawing
 
     def _header(self, drawing: Drawing) -> float:
@@ -191,7 +194,7 @@ class _Layout:
                 if band.lower == band.upper:
                     yield Shape([(left, top), (left, bottom)], band.colour, dashed=True)
                 else:
-                    corners = [(left, top), (right, top), (right, bottom), (left, bottom)]
+                    corners = rectangle(left, right, top, bottom)
                     yield Shape(corners, fill=band.colour, opacity=0.22)
             if null is not None and track.low <= null <= track.high:
                 yield Shape([(track.x(null), top), (track.x(null), bottom)], GREY)

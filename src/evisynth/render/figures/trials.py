@@ -1,16 +1,21 @@
 """Figures of trial data: conditions, each subject's and item's effect, and residuals."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from evisynth.core.arrays import Floats, Ints
-from evisynth.render.figures import style
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
+from evisynth.render.blocks import Sheets
+from evisynth.render.drawing import Drawing, Shape
+from evisynth.render.figures.axis import Axis
+from evisynth.render.figures.chart import Chart, Ruler, Series, across, band, sheet, upright
+from evisynth.render.figures.forest import padded
+from evisynth.render.figures.marks import Diamond, Track, rectangle
+from evisynth.render.figures.rows import Row, RowPlot
+from evisynth.render.figures.style import BLUE, GREY, INK, VERMILION
+from evisynth.render.numbers import number
 
 _MAX_POINTS = 1000  # for one panel, so that a page stays small
 
@@ -22,57 +27,81 @@ def _thinned(count: int, most: int = _MAX_POINTS) -> Ints:
     return np.unique(np.concatenate([ends, middle, count - 1 - ends]))
 
 
-def draw_boxes(
-    values: Floats, codes: Ints, labels: Sequence[str], unit: str, canvas: "Canvas"
-) -> None:
-    from matplotlib.cbook import boxplot_stats
+@dataclass(frozen=True)
+class _Box:
+    """Tukey's: a whisker ends at the last value within 1.5 times the box's length."""
 
-    ax = canvas.subplots()
-    boxes = [boxplot_stats(values[codes == i])[0] for i in range(len(labels))]
-    for box, label in zip(boxes, labels, strict=True):
-        fliers = np.sort(box["fliers"])
-        box |= {"label": style.short_label(label), "fliers": fliers[_thinned(len(fliers), 200)]}
-    ax.bxp(
-        boxes,
-        orientation="horizontal",
-        widths=0.6,
-        patch_artist=True,
-        showmeans=True,
-        boxprops={"facecolor": (style.BLUE, 0.3), "edgecolor": style.BLUE},
-        medianprops={"color": style.INK},
-        meanprops={"marker": "D", "markersize": 4, "mfc": style.VERMILION, "mec": "none"},
-        flierprops={"markersize": 3.5, "markeredgecolor": style.BLUE, "alpha": 0.7},
-    )
-    ax.invert_yaxis()
-    ax.set_xlabel(f"Response ({style.short_label(unit)})")
+    values: Floats
+
+    def shapes(self, track: Track, y: float) -> Iterator[Shape]:
+        lower, median, upper = np.quantile(self.values, [0.25, 0.5, 0.75]).tolist()
+        is_near = np.abs(self.values - (lower + upper) / 2) <= 2 * (upper - lower)
+        near, far = self.values[is_near], np.sort(self.values[~is_near])
+        for edge, end in ((lower, near.min(initial=lower)), (upper, near.max(initial=upper))):
+            yield Shape([(track.x(edge), y), (track.x(end), y)], BLUE)
+        yield Shape(rectangle(track.x(lower), track.x(upper), y - 7, y + 7), BLUE, BLUE, 1, 0.25)
+        yield Shape([(track.x(median), y - 7), (track.x(median), y + 7)], INK, width=1.5)
+        for value in far[_thinned(len(far), 200)].tolist():
+            yield Shape([(track.x(value), y)], fill=BLUE, opacity=0.4)
 
 
-def draw_own_effects(effects: Mapping[str, Sequence[float]], unit: str, canvas: "Canvas") -> None:
-    edges = np.histogram_bin_edges([x for own in effects.values() for x in own], 24)
-    axes = canvas.subplots(1, len(effects), sharex=True, squeeze=False)[0]
-    for ax, (name, own) in zip(axes, effects.items(), strict=True):
-        ax.hist(own, edges, facecolor=(style.BLUE, 0.3), edgecolor=style.BLUE)
-        ax.axvline(np.mean(own), color=style.VERMILION, label="mean")
-        ax.axvline(np.median(own), color=style.INK, ls="--", lw=1, label="median")
-        ax.set(title=f"By {name}", ylabel=f"{name.capitalize()}s")
-        ax.locator_params(axis="y", integer=True)
-        style.effect_axis(ax, unit)
-    axes[-1].legend()
+def boxes(values: Floats, codes: Ints, labels: Sequence[str], unit: str) -> Sheets:
+    def laid_out(width: float, height: float) -> list[Drawing]:
+        axis = Axis("", name=f"Response ({unit})")
+        cells = ((label, values[codes == n]) for n, label in enumerate(labels))
+        rows = [
+            Row(label, [_Box(own), Diamond(own.mean())], after=[number(own.mean()).text], space=8)
+            for label, own in cells
+        ]
+        limits = padded([values.min(), values.max()], axis)
+        return RowPlot(Row("Condition", after=["Mean"]), rows, axis, limits).sheets(width, height)
+
+    return Sheets(laid_out)
 
 
-def draw_residuals(fitted: Floats, residuals: Floats, scale: str, canvas: "Canvas") -> None:
-    left, right = canvas.subplots(1, 2, sharey=True)
-    ranks = _thinned(len(residuals))
-    normal = ndtri((ranks + 0.5) / len(residuals))
-    left.plot(normal[[0, -1]], normal[[0, -1]] * residuals.std(), color=style.GREY, lw=0.8)
-    right.axhline(0, color=style.GREY, lw=0.8)
-    # The cloud takes every trial with equal chance: more of the extremes would draw bands.
-    shown = np.random.default_rng(0).permutation(len(residuals))[:_MAX_POINTS]
-    panels = (left, normal, np.sort(residuals)[ranks]), (right, fitted[shown], residuals[shown])
-    for ax, x, y in panels:
-        ax.plot(x, y, ".", color=style.BLUE, markersize=3, alpha=0.6)
-    scale = style.short_label(scale)
-    left.set(xlabel="Normal quantile", ylabel=f"Residual ({scale})")
-    right.set(xlabel=f"Fitted value ({scale})")
-    if len(shown) < len(residuals):
-        right.set_title(f"A random sample: {len(shown):,} of {len(residuals):,}")
+def own_effects(effects: Mapping[str, Sequence[float]], unit: str) -> Sheets:
+    def charts() -> Iterator[Chart]:
+        edges = np.histogram_bin_edges([x for own in effects.values() for x in own], 24)
+        along = Ruler.around(f"Effect ({unit})", np.append(edges, 0))
+        for name, own in effects.items():
+            counts = np.histogram(own, edges)[0].repeat(2).astype(float)
+            series = [
+                band(edges.repeat(2)[1:-1], 0 * counts, counts, BLUE, opacity=0.35),
+                upright(0),
+                upright(float(np.mean(own)), VERMILION, "mean"),
+                upright(float(np.median(own)), INK, "median"),
+            ]
+            up = Ruler.whole(f"{name.capitalize()}s", 0, 1.05 * counts.max())
+            yield Chart(along, up, series, f"By {name}")
+
+    return sheet(lambda: list(charts()), 250)
+
+
+def residual_plots(fitted: Floats, residuals: Floats, scale: str) -> Sheets:
+    def cloud(x: Floats, y: Floats) -> Series:
+        return Series(x, y, BLUE, "", "points", "dot", 0.35)
+
+    def charts() -> list[Chart]:
+        ranks = _thinned(len(residuals))
+        normal = ndtri((ranks + 0.5) / len(residuals))
+        up = Ruler.around(f"Residual ({scale})", np.append(residuals, normal * residuals.std()))
+        line = Series(normal[[0, -1]], normal[[0, -1]] * residuals.std(), GREY)
+        # The cloud takes every trial with equal chance: more of the extremes would draw bands.
+        shown = np.random.default_rng(0).permutation(len(residuals))[:_MAX_POINTS]
+        sample = f": a random {len(shown):,} of {len(residuals):,}"
+        return [
+            Chart(
+                Ruler.around("Normal quantile", normal),
+                up,
+                [cloud(normal, np.sort(residuals)[ranks]), line],
+                "Against a normal distribution",
+            ),
+            Chart(
+                Ruler.around(f"Fitted value ({scale})", fitted),
+                up,
+                [cloud(fitted[shown], residuals[shown]), across(0, INK)],
+                f"Against the fit{sample if len(shown) < len(residuals) else ''}",
+            ),
+        ]
+
+    return sheet(charts)
