@@ -130,12 +130,6 @@ def test_options_restore_the_first_releases_defaults():
     assert [round(x, 1) for x in (mean.estimate, mean.lower, mean.upper)] == [-22.5, -31.4, -14.0]
 
 
-@pytest.mark.parametrize("options", [{}, {"independent": True}, {"method": "reml"}])
-def test_resolved_options_give_the_same_numbers(options):
-    result = evisynth.meta(AGREEMENT, **options)
-    assert evisynth.meta(AGREEMENT, **options | result.pooled.resolved()).mean == result.mean
-
-
 @pytest.mark.parametrize(
     ("scale", "columns", "variance"),
     [

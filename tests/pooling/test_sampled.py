@@ -105,9 +105,10 @@ def test_the_selection_model_matches_brute_force():
 
 @pytest.mark.parametrize("family", ["student-t", "selection"])
 def test_nuts_agrees_with_the_lattice(family):
-    table = pd.read_csv(REFERENCE / "three_level.csv")[:14].copy()
+    """With shared samples inside papers, so that one integral lies within another."""
+    table = NESTED[:14].copy()
     table.loc[0, "estimate"] += 1.5
-    options = {"family": family, "moderator": "dose"}
+    options = {"family": family, "moderator": "dose", "cluster": "paper"}
     ours, sampled = (evisynth.meta(table, engine=engine, **options) for engine in ("exact", "pymc"))
     ess = min(sampled.diagnostics.ess_bulk, sampled.diagnostics.ess_tail)
     assert ours.diagnostics is None
@@ -117,6 +118,63 @@ def test_nuts_agrees_with_the_lattice(family):
     for row in (0, 3):
         assert_agrees(sampled.studies[row].shrunken, ours.studies[row].shrunken, ess)
     assert ours.loo.elpd == pytest.approx(sampled.loo.elpd, abs=2)
+
+
+LABS = pd.DataFrame(
+    {
+        "study": list("abcdefghij"),
+        "estimate": [0.1, 1.9, 0.3, 0.5, -0.2, 0.1, 0.9, 0.6, 0.4, -0.9],
+        "se": [0.2, 0.25, 0.15, 0.3, 0.2, 0.1, 0.2, 0.3, 0.15, 0.2],
+        "sample": list("aabcddeffg"),
+        "team": list("aaabccdddd"),
+        "lab": list("aaaabbcccc"),
+    }
+)
+
+
+@pytest.mark.parametrize("family", ["student-t", "selection"])
+@pytest.mark.parametrize("levels", [["lab"], ["lab", "team"]])
+def test_nested_effects_are_integrated_as_by_brute_force(family, levels):
+    model = evisynth.meta(LABS, cluster=levels).pooled.varied(family=family).model
+    variants, data = model.extended._variants([(None, True)]), model.data
+    scores = np.array([[0.5, -0.3, 0.2, -0.6, -0.8][: variants.free.shape[1]]])
+    (at,) = variants.batches(np.zeros(1, int), scores)
+    mean, (tau, *outer), delta = at.coefficients[0, 0], at.taus[0], at.increments[0, 0]
+    grid = np.linspace(-6, 6, 41)
+    errors, weights = np.polynomial.hermite_e.hermegauss(80)
+
+    def density(row, centre):
+        y, se, own = data.y[row], data.se[row], data.own_variance[row] ** 0.5
+        if family == "student-t":
+            line = np.linspace(centre.min(), centre.max(), 1000)
+            each = stats.t.pdf(y - own * errors, 4, line[:, None], tau) @ weights / weights.sum()
+            return np.interp(centre, line, each)
+        sd = np.hypot(own, tau)
+        passing = stats.norm.sf(1.959964 * se, centre, sd)
+        chance = (1 if y > 1.959964 * se else delta) / (passing + delta * (1 - passing))
+        return stats.norm.pdf(y, centre, sd) * chance
+
+    def likelihood(rows, centres, tiers):
+        if not tiers:
+            return np.prod([density(row, centres[..., row]) for row in rows], axis=0)
+        *inner, (groups, loading) = tiers
+        moved = centres[..., None, :] + grid[:, None] * loading
+        masses = stats.norm.pdf(grid) * (grid[1] - grid[0])
+        members = (rows[groups[rows] == group] for group in set(groups[rows]))
+        return np.prod([likelihood(own, moved, inner) @ masses for own in members], axis=0)
+
+    tiers = [(data.sample, data.loading), *zip(data.levels, outer, strict=True)]
+    exact = np.log(likelihood(np.arange(data.k), np.full(data.k, mean), tiers))
+    assert variants.group_nodes(at).log_likelihood.sum() == pytest.approx(exact, abs=0.02)
+
+
+def test_a_family_with_crossed_levels_is_refused_and_left_out_of_sensitivity():
+    table, options = LABS.assign(sample=None, language=list("xyzxyzxyzx")), {"scale": "smd"}
+    options["cluster"] = ["lab", "language"]
+    for command in (evisynth.meta, evisynth.bf):
+        with refused("nested levels, and these are crossed"):
+            command(table, family="student-t", **options)
+    assert "crossed" in evisynth.sensitivity(table, **options).skipped["Student-t study effects"]
 
 
 def test_a_sampler_that_has_not_converged_is_an_error(monkeypatch):

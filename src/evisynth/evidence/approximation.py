@@ -1,5 +1,7 @@
 """A distribution as the fewest normal components that match it."""
 
+import functools
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -11,6 +13,7 @@ MAX_COMPONENTS = 8
 _PROBITS = np.linspace(-5, 5, 161)
 
 
+@functools.lru_cache(maxsize=2)  # a plan and a prior ask for the same one
 def approximate(exact: Distribution, components: int | None = None) -> tuple[Distribution, float]:
     """The mixture, and the largest difference between its CDF and the exact one."""
     probabilities = ndtr(_PROBITS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,14 +12,17 @@ from evisynth.core.progress import Progress, silent
 from evisynth.pooling.bayes import Evidence
 from evisynth.pooling.data import Data
 from evisynth.pooling.integrated import Integrated, Nodes, weighed
+from evisynth.pooling.levels import is_nested
 from evisynth.pooling.literature import Literature
 from evisynth.pooling.priors import Priors
 from evisynth.pooling.reporting import FREE_STEP, UNBIASED, Account
+from evisynth.pooling.units import codes
 from evisynth.pooling.variants import Variant, Variants, separate_priors
 
 AVERAGED = "averaged"  # a family, beside those that users name
 MAX_STUDIES = 5000
 MAX_COEFFICIENTS = 12
+_MAX_TIERS = 3
 _ACCOUNTS = {"student-t": (UNBIASED,), "selection": (FREE_STEP,)}
 _REACH = 7.5  # of the mean's likelihood, in asinh of its posterior SDs
 
@@ -32,9 +36,14 @@ def too_large(data: Data) -> str | None:
     return None
 
 
-def is_integrable(data: Data) -> bool:
-    """Whether one effect for each group holds all the dependence."""
-    return not too_large(data) and len(data.levels) + (data.sample is not None) <= 1
+def why_not_integrable(data: Data) -> str | None:
+    """Each level, and the errors that samples share, put one more integral inside the last."""
+    tiers = [each for each in (data.sample, *data.levels) if each is not None]
+    if len(tiers) > _MAX_TIERS:
+        return f"it takes at most {_MAX_TIERS} levels, of which shared samples count as one"
+    if not all(is_nested(codes(inner.tolist()), outer) for inner, outer in pairwise(tiers)):
+        return "it takes nested levels, and these are crossed"
+    return too_large(data)
 
 
 @dataclass(frozen=True)
@@ -65,8 +74,9 @@ class Extended:
             for account in self._accounts
             for mean, heterogeneous in cases
         ]
-        student = self.family == "student-t"
-        return Variants(self.literature, variants, self.priors, separate_priors(taus), student)
+        student, every_level = self.family == "student-t", self.family != AVERAGED
+        heterogeneity = separate_priors(taus)
+        return Variants(self.literature, variants, self.priors, heterogeneity, student, every_level)
 
     def fit(self) -> Integrated:
         variants = self._variants([(None, True)])

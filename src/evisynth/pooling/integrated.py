@@ -53,7 +53,7 @@ def weighed(
         found = np.exp(logs - log_sum(logs)[:, None]).max(axis=0)
         return found if is_needed(log_priors + log_evidence) else np.zeros_like(found)
 
-    if variants.data.k > 100:  # the posterior is all but normal
+    if variants.data.k > 100 or variants.depth > 1:  # it is all but normal, or slow to find
         size //= 2
     rules = integrate(variants.log_density, variants.free, shares, size, progress)
     return rules, log_priors + np.array([rule.weights.log_evidence for rule in rules])
@@ -129,18 +129,15 @@ class Integrated(Fit):
         self, nodes: Ints, find: Callable[[Parameters, Floats, Floats], Floats]
     ) -> Floats:
         """The mean of `find` (…, node, point, row) over the groups' effects, at these points."""
-        variants, found = self.variants, []
-        for at in variants.batches(self._nodes.which[nodes], self._nodes.points[nodes]):
-            effects, log_masses = variants.group_nodes(at)
-            if effects is None:
-                found.append(find(at, at.expected[None], np.zeros(1))[..., 0, :, :])
-                continue
-            masses = np.exp(log_masses - log_masses.max(axis=0))[..., variants.group]
-            outer = (
-                at.taus[:, -1:] ** 2 * len(self.data.levels[:1]) / np.maximum(at.loading, 1e-300)
-            )
-            values = find(at, variants.centres(at, effects), outer * effects[..., variants.group])
-            found.append((values * masses).sum(axis=-3) / masses.sum(axis=0))
+        variants = self.variants
+
+        def mean(at: Parameters) -> Floats:
+            groups, rows = variants.group_nodes(at), at.expected.shape
+            each = groups.by_row(at.taus) if groups else (np.ones(rows), *np.zeros((2, *rows)))
+            masses, shifts, effects = (values.reshape(-1, *rows) for values in each)
+            return np.asarray((find(at, at.expected + shifts, effects) * masses).sum(axis=-3))
+
+        found = variants.each(mean, self._nodes.which[nodes], self._nodes.points[nodes])
         return np.concatenate(found, axis=-2)[..., np.argsort(variants.order)]
 
     def _true_effects(self, nodes: Ints) -> tuple[Floats, Floats]:
@@ -148,14 +145,18 @@ class Integrated(Fit):
         variants = self.variants
 
         def moments(at: Parameters, centres: Floats, group_effects: Floats) -> Floats:
-            variances, logs = map(np.array, zip(*variants.components(at, centres), strict=True))
-            shares = np.exp(logs - logs.max(axis=0))
-            shares /= shares.sum(axis=0)
-            pulls = (variances / (variances + variants.own_variance))[:, None]
-            means = at.coefficients @ variants.data.design.T + group_effects
-            means = means + pulls * (variants.data.y - centres) - origin
-            squares = means**2 + pulls * variants.own_variance
-            return np.array([(shares * means).sum(axis=0), (shares * squares).sum(axis=0)])
+            residuals = variants.data.y - centres
+            squares, sums = residuals**2, np.zeros((3, *residuals.shape))
+            for variance, height in zip(*variants.parts(at), strict=True):
+                share = np.exp(squares * (-0.5 / variance)) * height + 1e-300
+                for total in sums:  # of the share times each power of the part's pull
+                    total += share
+                    share *= 1 - variants.own_variance / variance
+            pull, square = sums[1:] / sums[0]
+            means = at.coefficients @ variants.data.design.T + group_effects - origin
+            means += pull * residuals
+            spread = (square - pull**2) * squares + pull * variants.own_variance
+            return np.array([means, means**2 + spread])
 
         origin = float(self._weights @ self.coefficients[:, 0])
         mean, square = self._by_study(nodes, moments)

@@ -22,7 +22,7 @@ from evisynth.pooling.controls import shared_controls
 from evisynth.pooling.corrected import Corrected
 from evisynth.pooling.data import Data
 from evisynth.pooling.dependence import Dependence
-from evisynth.pooling.extended import AVERAGED, Extended, is_integrable, too_large
+from evisynth.pooling.extended import AVERAGED, Extended, too_large, why_not_integrable
 from evisynth.pooling.levels import is_nested, levels_of, on_levels, outcomes_of
 from evisynth.pooling.literature import Literature
 from evisynth.pooling.moderators import Design, build_design
@@ -114,10 +114,20 @@ class Model:
 
     @property
     def extended(self) -> Extended | None:
-        """The model in its family, unless that is normal or has to be sampled."""
-        if self.family == AVERAGED or (self.family != "normal" and is_integrable(self.stated)):
-            return Extended.of(self._rows, self.priors, self.family)
-        return None
+        """The model in its family, unless that is normal or cannot be integrated."""
+        if self.family == "normal" or (self.family != AVERAGED and why_not_integrable(self.stated)):
+            return None
+        return Extended.of(self._rows, self.priors, self.family)
+
+    def integrable(self) -> Extended:
+        """The same, or a refusal."""
+        if extended := self.extended:
+            return extended
+        raise EvisynthError(
+            f"The family {self.family} cannot be integrated: {why_not_integrable(self.stated)}.",
+            "Give {option} fewer levels, or have `meta` sample it with `--engine pymc`.",
+            "cluster",
+        )
 
     @property
     def why_no_average(self) -> str | None:

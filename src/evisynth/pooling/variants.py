@@ -1,26 +1,31 @@
 """The joint density of meta-analyses that are not normal: selective reporting, or heavy tails.
 
-Given its group's effect, each estimate is independent of the rest, so a group adds one integral in
-one dimension. The coefficients are written as deviations from their normal-theory estimates, in
-units of their SEs, and all else as normal scores of its prior: the density is then nearly a
-standard normal one, with no funnel between the mean and τ.
+The coefficients are written as deviations from their normal-theory estimates, in units of their
+SEs, and all else as normal scores of its prior: the density is then nearly a standard normal one,
+with no funnel between the mean and τ. The groups' effects are integrated out.
 """
 
+import functools
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from evisynth.core.arrays import Bools, Floats, Ints
 from evisynth.core.distribution import LOG_2PI, log_normal
+from evisynth.pooling import nesting
 from evisynth.pooling.literature import Literature
+from evisynth.pooling.nesting import Effects, GroupNodes, Rule
 from evisynth.pooling.priors import Priors, TauPrior
 from evisynth.pooling.reporting import UNBIASED, Account, half_cauchy
 
 STUDENT_DF = 4
 _BATCH = 30_000  # points × rows × nodes at a time, which stays in the cache
+_MAX_THREADS = 4
 
 # From normal scores to the SDs between estimates and at each level, one point to a row.
 Heterogeneity = Callable[[Floats], Floats]
@@ -38,16 +43,13 @@ class Parameters:
     """One point to a row. The arrays from `expected` on have a column for each estimate."""
 
     account: Account
-    grouped: bool
     increments: Floats
+    effects: Sequence[Effects]  # of the groups, the innermost first
     coefficients: Floats
     taus: Floats
     log_prior: Floats
     expected: Floats  # with any inflation
-    variance: Floats  # given the group's effect
-    loading: Floats  # on the group's standardised effect
-    centre: Floats  # that effect's mean and SD for each group, by normal theory
-    width: Floats
+    variance: Floats  # given the groups' effects
 
 
 def separate_priors(priors: Sequence[TauPrior]) -> Heterogeneity:
@@ -56,29 +58,20 @@ def separate_priors(priors: Sequence[TauPrior]) -> Heterogeneity:
     return lambda scores: np.column_stack(list(map(TauPrior.quantiles, priors, scores.T)))
 
 
-def _log_total(terms: Floats) -> Floats:
-    """log Σ exp over the first axis."""
-    top = terms.max(axis=0)
-    return np.asarray(top + np.log(np.exp(terms - top).sum(axis=0)))
-
-
-def _hermite(size: int) -> tuple[Floats, Floats]:
-    """Nodes, and the logs of their weights for an integral over the line."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(size)
-    return nodes, np.log(weights) + nodes**2 / 2
-
-
-_STRETCH = np.linspace(-2.4, 2.4, 25)
-# The rounds of adaptation and the rule, for the integral over a group's effect.
-_NORMAL_RULE, _SELECTION_RULE = (0, *_hermite(2)), (2, *_hermite(6))
-_FEW_STUDIES, _QUICK_SELECTION_RULE = 20, (1, *_hermite(4))  # its errors have no room to add up
-_STUDENT_RULE = (2, 4 * np.sinh(_STRETCH), np.log(0.8 * np.cosh(_STRETCH)))
+# For the integral over the widest group's effect, and for those inside it.
+_NORMAL_RULES = Rule.hermite(0, 2), Rule.hermite(0, 2)
+_SELECTION_RULES = {  # up to so many studies, since their errors add up
+    most: (Rule.hermite(rounds, size), Rule.hermite(0, 5))
+    for most, rounds, size in ((20, 1, 4), (100, 1, 5), (math.inf, 2, 6))
+}
+_STUDENT_RULES = Rule.stretched(0, 11, 1.1, 3.0), Rule.hermite(0, 5)
 
 
 class Variants:
     """Points hold the coefficients' deviations, then scores for the SDs, then the account's.
 
-    Groups are the outermost level. Any inner level's variance is counted with the estimates' own.
+    Unless `every_level` is set, only the outermost level links the estimates, and any inner one's
+    variance is counted with their own.
     """
 
     def __init__(
@@ -88,19 +81,19 @@ class Variants:
         priors: Priors,
         heterogeneity: Heterogeneity,
         student: bool = False,
+        every_level: bool = False,
     ) -> None:
         self.literature, self.variants, self.student = literature, variants, student
         self._heterogeneity = heterogeneity
-        self.order = np.argsort(literature.data.groups, kind="stable")
+        data = literature.data
+        inner = [c for c in (data.sample, *data.levels) if every_level and c is not None]
+        self.order = np.lexsort([*inner, data.groups])
         self.data = data = literature.data.take(self.order)
         self._z, self._null_se = literature.z[self.order], literature.null_se[self.order]
-        _, self._starts, self.group = np.unique(data.groups, return_index=True, return_inverse=True)
-
-        # A shared error rides on the group's effect, where its sample is the whole group.
-        sample = data.groups if data.sample is None else data.sample
-        whole = self._sums(sample != sample[self._starts][self.group]) == 0
-        self._shared_error = np.where(whole[self.group], data.loading, 0.0)
-        self.own_variance = data.se**2 - self._shared_error**2
+        self._tiers = (nesting.every_tier if every_level else nesting.widest_tier)(data)
+        self.depth = len(self._tiers)
+        shared = sum((tier.shared_error**2 for tier in self._tiers), np.zeros(data.k))
+        self.own_variance = data.se**2 - shared
 
         self._terms, self._sds = data.design.shape[1], 1 + len(data.levels)
         self._prior_mean, self._prior_precision = np.zeros((2, self._terms))
@@ -108,11 +101,7 @@ class Variants:
             self._prior_mean[column], self._prior_precision[column] = prior.mean, prior.sd**-2
         self._products = (data.design[:, :, None] * data.design[:, None]).reshape(data.k, -1)
 
-        self._has_groups = bool(data.levels or self._shared_error.any())
-        kinds = [
-            (v.account, self._has_groups and (v.heterogeneous or bool(self._shared_error.any())))
-            for v in variants
-        ]
+        kinds = [(v.account, v.heterogeneous or bool(shared.any())) for v in variants]
         self._kinds, self._kind = kinds, np.array([kinds.index(kind) for kind in kinds])
         self._means = np.array([v.mean for v in variants], float)
         self._heterogeneous = np.array([v.heterogeneous for v in variants])
@@ -134,10 +123,10 @@ class Variants:
             reach = 4 * (np.median(np.abs(data.y - fitted)) + data.se)
             self._anchor = data.y.clip(fitted - reach, fitted + reach)
             # t is a normal with a gamma precision: the trapezoid rule in its log, past any outlier.
-            farthest = max(8, 2 * math.log(1 + 20 * np.ptp(data.y) / np.median(data.se)))
-            logs = np.arange(2.0, -farthest, -0.8)
+            farthest = max(8, 2 * math.log(1 + 5 * np.ptp(data.y) / np.median(data.se)))
+            logs = np.arange(1.5, -farthest, -1.0)
             self.widths, shares = np.exp(-logs / 2), STUDENT_DF / 2 * (logs - np.exp(logs))
-            self.log_shares = shares - _log_total(shares)
+            self.log_shares = shares - nesting.log_total(shares)
 
     @property
     def free(self) -> Bools:
@@ -152,55 +141,79 @@ class Variants:
         )
 
     def log_density(self, which: Ints, points: Floats) -> Floats:
-        found = []
-        for parameters in self.batches(which, points):
-            effects, log_masses = self.group_nodes(parameters)
-            if effects is None:
-                likelihood = self.pointwise(parameters, parameters.expected).sum(axis=-1)
-            else:
-                likelihood = _log_total(log_masses).sum(axis=-1)
-            found.append(parameters.log_prior + likelihood)
-        return np.concatenate(found)
+        def find(at: Parameters) -> Floats:
+            nodes = self.group_nodes(at)
+            logs = nodes.log_likelihood if nodes else self.pointwise(at, at.expected)
+            return np.asarray(at.log_prior + logs.sum(axis=-1))
+
+        return np.concatenate(self.each(find, which, points))
+
+    def each(
+        self, find: Callable[[Parameters], Floats], which: Ints, points: Floats
+    ) -> list[Floats]:
+        """`find` for every batch. Long work is shared among the cores."""
+
+        def part(first: int) -> list[Floats]:
+            return list(map(find, self.batches(which[first:][:size], points[first:][:size])))
+
+        size = 2 * self._batch_size
+        if len(which) <= size:
+            return part(0)
+        errors = np.errstate(**np.geterr())  # which a new thread would not inherit
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+            return list(itertools.chain(*pool.map(errors(part), range(0, len(which), size))))
+
+    @functools.cached_property
+    def _batch_size(self) -> int:
+        nodes = nesting.node_count(self._rules(self.variants[0].account))
+        return max(1, _BATCH // (self.data.k * (1 + nodes // 3)))
 
     def batches(self, which: Ints, points: Floats) -> Iterator[Parameters]:
         """The points in order, in runs that share an account and the need for groups' effects."""
-        step = max(1, _BATCH // (self.data.k * (len(self.widths) if self._has_groups else 1)))
+        step = self._batch_size
         for first in range(0, len(which), step):
             own, chunk = which[first : first + step], points[first : first + step]
-            arrays = self._parameters(own, chunk)
+            effects, arrays = self._parameters(own, chunk)
             breaks = np.flatnonzero(np.diff(self._kind[own])) + 1
-            for start, end in itertools.pairwise([0, *breaks, len(own)]):
-                account, grouped = self._kinds[self._kind[own[start]]]
-                increments = account.increments(chunk[start:end, self._terms + self._sds :])
-                yield Parameters(account, grouped, increments, *(a[start:end] for a in arrays))
+            for run in itertools.starmap(slice, itertools.pairwise([0, *breaks, len(own)])):
+                account, grouped = self._kinds[self._kind[own[run.start]]]
+                increments = account.increments(chunk[run, self._terms + self._sds :])
+                groups = [each.at(run) for each in effects if grouped]
+                yield Parameters(account, increments, groups, *(a[run] for a in arrays))
 
-    def _sums(self, values: Floats, axis: int = -1) -> Floats:
-        return np.add.reduceat(values, self._starts, axis=axis)
+    def _effects(self, taus: Floats) -> tuple[list[Effects], Floats]:
+        """Each tier's, and the variance of the estimates given them."""
+        linked = [tier.level for tier in self._tiers if tier.level]
+        variance = self.own_variance + (np.delete(taus, linked, 1) ** 2).sum(axis=1, keepdims=True)
+        loadings = []
+        for tier in self._tiers:
+            # A lone outlier's effect would have two peaks; added to its variance, it is exact.
+            alone = tier.variance(taus) * (tier.is_alone & self.student)
+            loadings.append(np.sqrt(tier.variance(taus) - alone + tier.shared_error**2))
+            variance = variance + alone
+        effects: list[Effects] = []
+        for tier, loading in zip(self._tiers, loadings, strict=True):
+            effects.append(Effects.of(tier, loading, variance, effects))
+        return effects, variance
 
-    def _parameters(self, which: Ints, points: Floats) -> tuple[Floats, ...]:
-        """The arrays of `Parameters`, from the coefficients on."""
-        data, terms, grouped = self.data, self._terms, self._has_groups
+    def _parameters(self, which: Ints, points: Floats) -> tuple[list[Effects], tuple[Floats, ...]]:
+        """The fields of `Parameters`, from the effects on."""
+        data, terms = self.data, self._terms
         means, heterogeneous = self._means[which], self._heterogeneous[which]
         taus = self._heterogeneity(points[:, terms : terms + self._sds]) * heterogeneous[:, None]
-        outer = taus[:, -1:] if data.levels else np.zeros((len(taus), 1))
-        inner = taus[:, :-1] if data.levels else taus
-        variance = self.own_variance + (inner**2).sum(axis=1, keepdims=True)
+        effects, variance = self._effects(taus)
         inflation = np.zeros((1, data.k))
         if self._inflations.any():
             inflation = half_cauchy(points[:, [terms + self._sds]]) * self._inflations[which]
 
         # Generalised least squares, with Woodbury's identity for each group.
-        weighted = (self._anchor - inflation) / variance
+        residuals = self._anchor - inflation
         information = ((1 / variance) @ self._products).reshape(-1, terms, terms)
-        score = weighted @ data.design
-        loading = centre = width = np.zeros((len(taus), 0))
-        if grouped:
-            loading = np.sqrt(outer**2 + self._shared_error**2)
-            width = (1 + self._sums(loading**2 / variance)) ** -0.5
-            pulls = self._sums((loading / variance)[..., None] * data.design, 1) * width[..., None]
-            centre = self._sums(loading * weighted) * width
+        score = (residuals / variance) @ data.design
+        for each in effects:
+            pulls = each.tier.sums(each.pull[..., None] * data.design, 1) * each.width[..., None]
             information -= pulls.mT @ pulls
-            score -= (centre[:, None] @ pulls)[:, 0]
+            score -= ((each.centre(residuals) / each.width)[:, None] @ pulls)[:, 0]
 
         # A fixed mean has a prior that is too narrow to tell from a point.
         fixed = ~np.isnan(means)
@@ -215,24 +228,19 @@ class Variants:
         log_prior = np.log(proper) - LOG_2PI - precision * (coefficients - prior_mean) ** 2
         scores = self._scores[which]
         log_prior = log_prior.sum(axis=1) - log_det - (points[:, terms:] ** 2).sum(axis=1)
-        if grouped:
-            centre = (centre - (pulls @ coefficients[..., None])[..., 0]) * width
         log_prior, expected = 0.5 * (log_prior - LOG_2PI * scores), coefficients @ data.design.T
-        return coefficients, taus, log_prior, expected + inflation, variance, loading, centre, width
+        return effects, (coefficients, taus, log_prior, expected + inflation, variance)
 
-    def components(self, at: Parameters, centres: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """Each normal part of the study effects: its variance, and log share × density of y."""
-        squares = (self.data.y - centres) ** 2
-        for width, log_share in zip(self.widths, self.log_shares, strict=True):
-            added = (width**2 - 1) * at.taus[:, :1] ** 2
-            variance = at.variance + added
-            constant = log_share - 0.5 * (np.log(variance) + LOG_2PI)
-            yield variance - self.own_variance, constant - squares * (0.5 / variance)
+    def parts(self, at: Parameters) -> tuple[Floats, Floats]:
+        """For each normal part of the study effects: y's variance, and share × peak density."""
+        variances = at.variance + (self.widths**2 - 1)[:, None, None] * at.taus[:, :1] ** 2
+        return variances, np.exp(self.log_shares)[:, None, None] / np.sqrt(2 * np.pi * variances)
 
     def pointwise(self, at: Parameters, centres: Floats) -> Floats:
         """The log density of each estimate about its centre, given that it was reported."""
-        terms = [term for _, term in self.components(at, centres)]
-        logs = _log_total(np.array(terms)) if self.student else terms[0]
+        if self.student:
+            return _log_mixture((self.data.y - centres) ** 2, *self.parts(at))
+        logs = log_normal(self.data.y, centres, at.variance)
         if at.account.steps:
             sign = self.literature.direction
             sds = np.sqrt(at.variance)
@@ -240,29 +248,28 @@ class Variants:
             logs += np.log(at.increments @ at.account.passes(sign * self._z) / reported)
         return logs
 
-    def centres(self, at: Parameters, effects: Floats) -> Floats:
-        return np.asarray(at.expected + at.loading * effects[..., self.group])
+    def _rules(self, account: Account) -> Sequence[Rule]:
+        """For each tier, the innermost first."""
+        plain = _STUDENT_RULES if self.student else _NORMAL_RULES
+        selection = next(rules for most, rules in _SELECTION_RULES.items() if self.data.k <= most)
+        widest, inner = selection if account.steps else plain
+        return [widest if tier is self._tiers[-1] else inner for tier in self._tiers]
 
-    def group_nodes(self, at: Parameters) -> tuple[Floats | None, Floats]:
-        """Nodes (axis 0) for each group's standardised effect, and log likelihood × prior mass."""
-        if not at.grouped:
-            return None, np.zeros(0)
+    def group_nodes(self, at: Parameters) -> GroupNodes | None:
+        if not at.effects:
+            return None
+        tiers = list(zip(at.effects, self._rules(at.account), strict=True))
+        pointwise = functools.partial(self.pointwise, at)
+        return nesting.group_nodes(pointwise, at.expected, self._anchor, tiers)
 
-        def joint(effects: Floats) -> Floats:
-            likelihood = self._sums(self.pointwise(at, self.centres(at, effects)))
-            return likelihood + log_normal(effects, 0.0, 1.0)
 
-        plain = _STUDENT_RULE if self.student else _NORMAL_RULE
-        selection = _QUICK_SELECTION_RULE if self.data.k <= _FEW_STUDIES else _SELECTION_RULE
-        rounds, nodes, log_weights = selection if at.account.steps else plain
-        centre, width = at.centre, at.width
-        for _ in range(rounds):  # to the top of the parabola through three points
-            below, middle, above = joint(centre + width * np.array([-1.0, 0, 1])[:, None, None])
-            bend = np.hypot(2 * middle - below - above, 0.5 * width**2 + 0.02)
-            centre = centre + width * 8 * np.tanh((above - below) / (16 * bend))
-            width = width / np.sqrt(bend)
-        effects = centre + width * nodes[:, None, None]
-        return effects, joint(effects) + np.log(width) + log_weights[:, None, None]
+def _log_mixture(squares: Floats, variances: Floats, heights: Floats) -> Floats:
+    """In place, since nearly all the time of a Student-t fit goes here."""
+    total, term = np.full_like(squares, 1e-300), np.empty_like(squares)
+    for rate, height in zip(-0.5 / variances, heights, strict=True):
+        np.exp(np.multiply(squares, rate, out=term), out=term)
+        total += np.multiply(term, height, out=term)
+    return np.log(total)
 
 
 def _deviated(information: Floats, score: Floats, deviations: Floats) -> tuple[Floats, Floats]:

@@ -20,10 +20,11 @@ from evisynth.core.conventions import UNINFORMATIVE_RATIO
 from evisynth.core.errors import EvisynthError
 from evisynth.core.notes import Note
 from evisynth.evidence.risk_of_bias import domains, ratings_of
-from evisynth.pooling import extended
+from evisynth.pooling.extended import why_not_integrable
+from evisynth.pooling.model import Model
 
 _STUDENT = "Student-t study effects"
-_MAX_QUICK_CLUSTERED = 20
+_MAX_QUICK = {"student-t": 1000, "selection": 5000}  # studies; each level counts fivefold
 _ADJUSTED = "Bias adjustment"
 
 
@@ -119,17 +120,23 @@ def _variants(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Ite
     yield from _without_most_influential(pooled, skipped)
     yield from _without_high_risk(pooled, skipped)
     student = pooled.varied(method=None, family="student-t", bias="none")
-    if student.is_sampled and (no_sampling or model.data.k > extended.MAX_STUDIES):
-        skipped[_STUDENT] = "in this model they need sampling"
-    elif no_sampling and model.levels and model.data.k > _MAX_QUICK_CLUSTERED:
-        skipped[_STUDENT] = "with this many clustered studies they are slow, and were not asked for"
+    if reason := _why_not_tried(student.model, no_sampling):
+        skipped[_STUDENT] = reason
     elif model.data.k < influence.MIN_STUDIES:
         skipped[_STUDENT] = "there are too few studies to tell an outlier"
     elif model.method == "bayes" and model.is_common:
         skipped[_STUDENT] = "this fit has no heterogeneity"
     else:
         yield _Variant(_STUDENT, student)
-    yield from _adjusted(pooled, skipped)
+    yield from _adjusted(pooled, no_sampling, skipped)
+
+
+def _why_not_tried(model: Model, must_be_quick: bool) -> str | None:
+    data = model.stated
+    work = data.k * 5 ** (len(data.levels) + (data.sample is not None))
+    if must_be_quick and work > _MAX_QUICK[model.family]:
+        return "that is slow with so many studies or levels, and was not asked for"
+    return why_not_integrable(data)
 
 
 def _without_most_influential(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Variant]:
@@ -159,7 +166,7 @@ def _without_high_risk(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Var
         yield _Variant("Without studies at high risk of bias", rest)
 
 
-def _adjusted(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Variant]:
+def _adjusted(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:
     if reason := pooled.model.why_no_average:
         skipped[_ADJUSTED] = reason
         return
@@ -176,5 +183,9 @@ def _adjusted(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Variant]:
         ("positive", 1, pooled.mean.upper),
     ):
         model = replace(plain.model, family="selection", favoured=sign)
-        if sign * end > 0 and model.extended:
+        if sign * end <= 0:
+            continue
+        if reason := _why_not_tried(model, no_sampling):
+            skipped["One step of selection"] = reason
+        else:
             yield _Variant(f"Bias-adjusted (selection for {side})", replace(plain, model=model))

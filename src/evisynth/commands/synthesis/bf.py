@@ -133,8 +133,7 @@ def _for_hypotheses(pooled: Pooled, options: BfOptions, notes: list[str]) -> Poo
         pooled = pooled.varied(method=None, tau_prior="none" if pooled.model.is_common else None)
     if pooled.is_sampled:
         raise EvisynthError(
-            "A Bayes factor under this family needs a model that can be integrated: one level, no "
-            "shared sample beneath it, and few moderators.",
+            "A Bayes factor needs a model that is integrated, and this one is sampled.",
             "Leave out {option}.",
             "family",
         )
@@ -195,9 +194,9 @@ def _heterogeneity(pooled: Pooled, widening: float) -> Comparison:
 def _evidence(pooled: Pooled, groups: Sequence[Sequence[Hypothesis]]) -> list[list[float]]:
     """The log marginal likelihoods, grouped as the hypotheses are, from one integration."""
     model, flat = pooled.model, [each.log_evidence for group in groups for each in group]
-    if model.extended:
+    if model.family != "normal":
         with pooled.options.progress("Integrating") as progress:
-            found = replace(model.extended, progress=progress).log_marginals(flat)
+            found = replace(model.integrable(), progress=progress).log_marginals(flat)
     else:
         found = log_marginals(model.data, model.priors, flat)
         if model.terms:

@@ -1,5 +1,6 @@
 """The `influence` command."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import astuple, replace
@@ -17,6 +18,7 @@ from evisynth.core.student import two_sided_p
 from evisynth.core.summary import Summary
 from evisynth.core.text import as_number, find_name, same_value
 from evisynth.pooling.bayes import Bayesian
+from evisynth.pooling.extended import MAX_COEFFICIENTS
 from evisynth.pooling.influence import LeftOut, leave_one_out
 
 MIN_STUDIES = 3
@@ -39,8 +41,8 @@ def influence(options: InfluenceOptions) -> Influence:
         )
     if not can_leave_out(pooled):
         raise EvisynthError(
-            f"Beyond the normal model, `influence` takes up to {MAX_INTEGRATIONS} studies, in a "
-            "model that needs no sampling.",
+            f"Beyond the normal model, `influence` takes up to {MAX_INTEGRATIONS} studies and "
+            f"{MAX_COEFFICIENTS} coefficients.",
             "Leave out {option}.",
             "bias" if pooled.is_averaged else "family",
         )
@@ -74,6 +76,7 @@ def can_leave_out(pooled: Pooled) -> bool:
     return MIN_STUDIES <= pooled.model.data.k <= limit and not pooled.is_sampled
 
 
+@functools.lru_cache(maxsize=1)  # a report asks twice
 def study_influences(pooled: Pooled) -> tuple[StudyInfluence, ...]:
     with pooled.options.progress("Leaving out each study") as progress:
         left_out = leave_one_out(pooled.model.fit(), progress)

@@ -12,7 +12,7 @@ from evisynth.commands.common.sources import load
 from evisynth.commands.common.units import Units
 from evisynth.commands.synthesis.options import ModelOptions
 from evisynth.commands.synthesis.ranges import applied
-from evisynth.commands.synthesis.specifying import dependence_of, model_for
+from evisynth.commands.synthesis.specifying import model_for
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Estimate, Prediction
@@ -48,14 +48,16 @@ class Pooled:
         if self.is_sampled:
             with self.options.progress("Sampling with PyMC") as progress:
                 return self.model.sample(self.seed, progress)
-        if extended := self.model.extended:
-            with self.options.progress("Integrating") as progress:
-                return replace(extended, progress=progress).fit()
-        return self.model.fit()
+        if self.model.family == "normal":
+            return self.model.fit()
+        with self.options.progress("Integrating") as progress:
+            return replace(self.model.integrable(), progress=progress).fit()
 
     @property
     def is_sampled(self) -> bool:
-        return self.engine == "pymc" or (self.model.family != "normal" and not self.model.extended)
+        """A family with too many coefficients for a lattice is left to PyMC."""
+        model = self.model
+        return self.engine == "pymc" or bool(model.family != "normal" and too_large(model.stated))
 
     @property
     def is_averaged(self) -> bool:
@@ -149,7 +151,15 @@ class Pooled:
         return self.fit.summary(new_study=True)
 
     def distribution(self, of: str = "new-study") -> Distribution:
-        return self.fit.distribution(new_study=of != "mean")
+        return self._of_mean if of == "mean" else self._of_new_study
+
+    @functools.cached_property
+    def _of_mean(self) -> Distribution:
+        return self.fit.distribution()
+
+    @functools.cached_property
+    def _of_new_study(self) -> Distribution:
+        return self.fit.distribution(new_study=True)
 
     def mean_after(self, estimate: float, se: float) -> Summary:
         """The pooled mean once one more study is added."""
@@ -166,22 +176,6 @@ class Pooled:
 
     def with_priors(self, priors: Priors) -> "Pooled":
         return replace(self, model=replace(self.model, priors=priors))
-
-    def resolved(self) -> dict[str, Any]:
-        """The defaults in force, as options. They name rules, which a subset applies anew."""
-        options = self.options
-        found = {
-            "method": options.method,
-            "likelihood": options.likelihood,
-            **dependence_of(options),
-        }
-        if not options.independent:
-            found["rho"] = options.rho
-        if options.method == "bayes":
-            found |= {
-                "tau_prior": options.tau_prior,
-            }
-        return {name: value for name, value in found.items() if value is not None}
 
     def restricted(self, estimates: list[Estimate]) -> "Pooled":
         """Some of the evidence under the same options."""
