@@ -86,3 +86,5 @@ from .core.summary import Coefficient as Coefficient
 from .core.summary import Summary as Summary
 from .core.version import VERSION as VERSION
 from .intake.collection_text import bundled_collections as bundled_collections
+
+__version__: str

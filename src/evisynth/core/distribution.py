@@ -66,6 +66,10 @@ class Distribution:
     means: Floats
     sds: Floats
 
+    def __repr__(self) -> str:
+        with np.printoptions(threshold=9, edgeitems=2):  # a posterior has hundreds of components
+            return f"Distribution(weights={self.weights}, means={self.means}, sds={self.sds})"
+
     @staticmethod
     def mixture(weights: ArrayLike, means: ArrayLike, sds: ArrayLike) -> "Distribution":
         """A mixture with its weights normalised and components of no weight dropped."""

@@ -20,14 +20,15 @@ class Summary:
 
     @staticmethod
     def around(estimate: float, se: float, critical: float = Z) -> "Summary":
-        return Summary(estimate, se, estimate - critical * se, estimate + critical * se)
+        estimate, se, reach = float(estimate), float(se), float(critical * se)
+        return Summary(estimate, se, estimate - reach, estimate + reach)
 
     def converted(self, unit: str, scale: str, baseline: float | None) -> "Summary":
         """From `unit` to `scale`; the SD by the delta method."""
         if unit == scale:
             return self
         values = (self.estimate, self.lower, self.upper)
-        estimate, lower, upper = (convert(x, unit, scale, baseline) for x in values)
+        estimate, lower, upper = (float(convert(x, unit, scale, baseline)) for x in values)
         sd = convert_sd(self.sd, self.estimate, unit, scale, baseline)
         return Summary(estimate, sd, lower, upper)
 

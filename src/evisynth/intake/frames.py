@@ -83,6 +83,8 @@ def frame_columns(frame: "pd.DataFrame") -> list[tuple[str, Column]]:
 
 
 def _frame_column(column: "pd.Series") -> Column:
+    if column.dtype == np.int32:  # reticulate passes R's integer NA as the smallest such number
+        column = column.mask(column == np.iinfo(np.int32).min)
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         codes, numbers = column.factorize(use_na_sentinel=False)
         return Column(np.asarray(numbers), codes)

@@ -44,11 +44,7 @@ def _for_page(text: str) -> str:
     return text.for_page() if isinstance(text, Note) else text
 
 
-def _for_python(text: str) -> str:
-    return text.for_python() if isinstance(text, Note) else text
-
-
-def _environment(templates: Path | None, worded: Callable[[str], str]) -> jinja2.Environment:
+def jinja_environment(templates: Path | None, worded: Callable[[str], str]) -> jinja2.Environment:
     loaders: list[jinja2.BaseLoader] = [jinja2.FileSystemLoader(templates)] if templates else []
     bundled = jinja2.PackageLoader("evisynth.templates", ".")
     environment = jinja2.Environment(
@@ -78,7 +74,7 @@ def render_template(name: str, templates: Path | None = None, **context: Any) ->
     if templates and not templates.is_dir():
         raise EvisynthError(f"--templates '{templates}' is not a folder.")
     try:
-        return _environment(templates, _for_page).get_template(name).render(context)
+        return jinja_environment(templates, _for_page).get_template(name).render(context)
     except jinja2.TemplateError as failure:
         if templates is None:
             raise
@@ -95,8 +91,3 @@ def html_page(section: Section, templates: Path | None = None) -> str:
 
 def open_page(path: str) -> None:
     webbrowser.open(Path(path).resolve().as_uri())
-
-
-def html_fragment(section: Section) -> str:
-    """One result for a notebook."""
-    return _environment(None, _for_python).get_template("notebook.html").render(section=section)

@@ -1,12 +1,14 @@
 """Progress on standard error, for work that turns out to be slow."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from evisynth.core.progress import Progress, silent
+from evisynth.core.progress import Progress
 
 _QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_FIGURES = 2.0
 
 
 class ProgressBars:
@@ -24,7 +26,8 @@ class ProgressBars:
 
             def show(*_: int) -> None:
                 if not shown and time.monotonic() > due:
-                    shown.append(stack.enter_context(_bar(description)))
+                    display = _bar if sys.stderr.isatty() else _line
+                    shown.append(stack.enter_context(display(description)))
 
             def advance(done: int, total: int) -> None:
                 show()
@@ -42,10 +45,24 @@ def _bar(description: str) -> Iterator[Progress]:
     import rich.progress
 
     console = rich.console.Console(stderr=True, force_jupyter=False)
-    if not console.is_interactive:  # a log or a notebook gets one line
-        console.print(f"{description}...", highlight=False)
-        yield silent
-        return
     with rich.progress.Progress(console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def _line(description: str) -> Iterator[Progress]:
+    """For a log, a notebook or R's console, which cannot redraw: one line that grows by tenths."""
+    print(f"{description}...", end="", file=sys.stderr, flush=True)
+    said, due = 0, time.monotonic()
+
+    def advance(done: int, total: int) -> None:
+        nonlocal said, due
+        if said < (tenths := 10 * done // max(total, 1)) < 10 and time.monotonic() >= due:
+            said, due = tenths, time.monotonic() + _SECONDS_BETWEEN_FIGURES
+            print(f" {10 * tenths}%", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield advance
+    finally:
+        print(file=sys.stderr)

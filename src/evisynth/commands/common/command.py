@@ -10,6 +10,7 @@ from evisynth.commands.common.declaring import Options
 from evisynth.commands.common.frozen import registration_of
 from evisynth.commands.common.outputs import check_declared_outputs
 from evisynth.commands.common.result import Result
+from evisynth.core.errors import EvisynthError
 from evisynth.core.notes import Note
 from evisynth.render.progress import ProgressBars
 from evisynth.store.frozen import is_frozen_file
@@ -28,10 +29,17 @@ def command[**P, O: Options, R](
         signature = _signature(kind, workflow.__annotations__["return"])
 
         def function(*arguments: Any, **keywords: Any) -> R:
+            try:
+                return run(*arguments, **keywords)
+            except EvisynthError as refusal:  # our own frames would bury its message
+                raise refusal.with_traceback(None) from None
+
+        def run(*arguments: Any, **keywords: Any) -> R:
             progress = keywords.pop("progress", None) or ProgressBars()
             kind(**keywords)  # an unknown name is a refusal, and a missing one a TypeError
             values = signature.bind(*arguments, **keywords).arguments
-            options, source = kind(progress=progress, **values), values.get("source")
+            options = kind(progress=progress, **values)
+            source = getattr(options, "source", None)
             check_declared_outputs(options)
             registration = None
             if is_frozen_file(source) and "file" not in values:  # `diff` checks its own

@@ -5,8 +5,10 @@ derived from the declaration. Modules of options import nothing heavy, so that `
 """
 
 import inspect
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from types import UnionType
 from typing import Any, ClassVar, Literal, Self, Union, dataclass_transform, get_args, get_origin
 
@@ -15,6 +17,8 @@ from evisynth.core.notes import flag
 from evisynth.core.progress import Stages, silent_stages
 
 REQUIRED: Any = inspect.Parameter.empty
+_MAPPINGS = {"Mapping", "Assignments", "Sds", "Components"}
+_FRACTIONS = {"float", "Printed", "Density", "Sds"}
 
 # Each command's options, by its name on the command line.
 COMMANDS: dict[str, type["Options"]] = {}
@@ -49,6 +53,35 @@ class Option:
     @property
     def is_pair(self) -> bool:
         return get_origin(self.types[0]) is tuple
+
+    @cached_property
+    def _type_names(self) -> set[str]:
+        """As written, since an alias may name a type that is too slow to import."""
+        return set(re.findall(r"\w+", str(self.annotation)))
+
+    def checked(self, value: Any) -> Any:
+        """A value as NumPy, pandas, polars or R hands it over, as the declared type."""
+        names = self._type_names
+        if hasattr(value, "to_pandas"):
+            value = value.to_pandas()
+        if hasattr(value, "tolist"):  # arrays and their scalars; a Series has labels too
+            labels = list(value.keys()) if hasattr(value, "keys") and names & _MAPPINGS else []
+            value = value.tolist()
+            if labels and all(isinstance(label, str) for label in labels):
+                return dict(zip(labels, value, strict=True))
+            if isinstance(value, list) and len(value) == 1 and not self.is_pair:
+                value = value[0]
+        if self.choices:
+            return choice(value, flag(self.name), self.choices)
+        if type(value) in (list, tuple) and self.annotation is not bool:
+            return type(value)(map(self.checked, value))
+        if self.annotation is bool and value not in (False, True):
+            raise EvisynthError(f"{flag(self.name)} is true or false, not {value!r}.")
+        if isinstance(value, float) and not names & _FRACTIONS:
+            if not value.is_integer() and "int" in names:
+                raise EvisynthError(f"{flag(self.name)} is a whole number, not {value:g}.")
+            return int(value) if value.is_integer() else value
+        return bool(value) if self.annotation is bool else value
 
     @property
     def described(self) -> str:
@@ -116,15 +149,11 @@ class Options(_Declared):
 
     def __init__(self, /, progress: Stages = silent_stages, **values: Any) -> None:
         if unknown := values.keys() - self.declared.keys():
-            raise EvisynthError(
-                f"Unknown option {one_of(sorted(unknown))}.",
-                f"Choose from {one_of(sorted(self.declared), 80)}.",
-            )
+            raise _unknown(sorted(unknown), sorted(self.declared))
         vars(self)["progress"] = progress
         for name, value in values.items():
             if value is not None:
-                choices = self.declared[name].choices
-                vars(self)[name] = choice(value, flag(name), choices) if choices else value
+                vars(self)[name] = self.declared[name].checked(value)
 
     def __contains__(self, name: str) -> bool:
         return _is_set(vars(self).get(name))
@@ -149,6 +178,14 @@ class Options(_Declared):
     def changed(self, **changes: Any) -> Self:
         """None restores a default."""
         return type(self)(**vars(self) | changes)
+
+
+def _unknown(names: list[str], known: list[str]) -> EvisynthError:
+    from difflib import get_close_matches
+
+    close = get_close_matches(names[0], known, 1, 0.8)
+    remedy = f"Did you mean {one_of(close)}?" if close else f"Choose from {one_of(known, 80)}."
+    return EvisynthError(f"Unknown option {one_of(names)}.", remedy)
 
 
 def _is_set(value: object) -> bool:

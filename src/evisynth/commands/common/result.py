@@ -78,6 +78,13 @@ def _shareable(word: str, up: bool = False) -> str:
     return path.name
 
 
+class _Printed(str):
+    """Text that a prompt or a notebook shows as it is, without quotes and escapes."""
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result(ABC):
     """Holds every number that anyone will see. Its fields are its JSON keys."""
@@ -87,6 +94,7 @@ class Result(ABC):
     registration: Registration | None = field(default=None, metadata=NOT_IN_JSON)
 
     frame_key: ClassVar[str] = ""  # the field that `to_frame` returns
+    prints_data: ClassVar[bool] = False  # its `text` is too long to show at a prompt
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "notes", tuple(map(Note.of, self.notes)))
@@ -100,7 +108,10 @@ class Result(ABC):
 
     def pooled_evidence(self) -> object:
         """What another analysis starts from, when it is given this result as its source."""
-        raise EvisynthError("Of the results, only that of `meta` can be a source.", "Give that.")
+        raise EvisynthError(
+            "Of the results, only that of `meta` can be a source.",
+            "To plan from a `fit`, give its `components` as --sd, and an --effect.",
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -131,7 +142,8 @@ class Result(ABC):
 
     def details(self) -> str:
         """What the command prints under --details."""
-        return self.text() if self.is_bare else terminal_text(self._headed_view(), details=True)
+        bare = self.is_bare
+        return _Printed(self.text() if bare else terminal_text(self._headed_view(), details=True))
 
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = plain(self)
@@ -147,7 +159,8 @@ class Result(ABC):
         import pandas as pd
 
         rows = plain(getattr(self, self.frame_key)) if self.frame_key else self.to_dict()
-        return pd.json_normalize(rows, sep="_")
+        table = pd.json_normalize(rows, sep="_")
+        return table[sorted(table.columns, key=lambda column: column != "name")]
 
     def save_plot(
         self,
@@ -201,10 +214,11 @@ class Result(ABC):
     def __repr__(self) -> str:
         notes = [f"Note: {Note.of(note).for_python()}" for note in self.notes]
         more = ["`.details()` gives more."] if self.has_details else []
-        return "\n\n".join([self.text(), *more, *notes])
+        text = Result.text(self) if self.prints_data else self.text()
+        return "\n\n".join([text, *more, *notes])
 
     def _repr_html_(self) -> str:
-        from evisynth.render.html import html_fragment
+        from evisynth.render.notebook import html_fragment
 
         return html_fragment(self.section())
 

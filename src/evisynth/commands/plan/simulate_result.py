@@ -34,6 +34,8 @@ class Simulation(Analysis):
     assumptions: Assumptions
     columns: Columns = field(metadata=NOT_IN_JSON)
 
+    prints_data = True
+
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
