@@ -21,4 +21,4 @@ def as_tree(draws: Mapping[str, Floats], labels: Mapping[str, tuple[str, Sequenc
 
 
 def save_netcdf(tree: Any, path: str | Path, overwrite: bool) -> None:
-    write_file(Path(path), bytes(tree.to_netcdf(engine="h5netcdf")), overwrite=overwrite)
+    write_file(Path(path), bytes(tree.to_netcdf()), overwrite=overwrite)
