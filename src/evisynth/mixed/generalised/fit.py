@@ -63,8 +63,9 @@ class GeneralisedFit(MixedFit):
         count, df = len(rows), super().f_test(rows)[2]
         if count == 1:
             return self.test(rows[0])[3] ** 2, count, df
-        null = self.profile.restricted(self._on_location(rows), np.zeros(len(rows)))
-        return f_ratio(self.profile.fall(null), count, df), count, df
+        own = self._on_location(rows)
+        fall = self.profile.fall(self.profile.restricted(own, np.zeros(count)))
+        return f_ratio(fall * self.profile.unbiased(own), count, df), count, df
 
 
 def fit_generalised(

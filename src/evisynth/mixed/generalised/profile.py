@@ -2,7 +2,8 @@
 
 Wald's test fails near ceiling, where the likelihood is far from normal, and χ² fails with few
 items. In a linear model the fall in deviance is exactly (df + q) log(1 + qF/df) for q restrictions.
-Reading it so here keeps the level in both cases.
+Reading it so here keeps the level in both cases, once the fall is corrected for the fixed effects
+that are not tested: maximum likelihood lets them, too, take from the variances.
 """
 
 import functools
@@ -16,6 +17,7 @@ from evisynth.mixed.generalised.search import Optimum, Search, Step, observed_in
 
 MAX_DF = 1e6
 _BEYOND_DOUBT = 100.0  # Wald's z², from which the null is too far off to be worth a search
+_MAX_BIAS = 0.75
 _MAX_DISTANCE = 30.0  # log-odds; a limit that lies further off is as good as infinite
 
 
@@ -62,6 +64,18 @@ class Profile:
         variance = weights @ self.step.location_covariance @ weights
         return float(2 * variance**2 / (errors @ errors))
 
+    def unbiased(self, rows: Floats) -> float:
+        """The factor on the fall for these restrictions: 1 less the variance's relative bias.
+
+        Where p other coefficients rest on the same N subjects or items, that is 1 − p/N.
+        """
+        covariance, errors = self.step.location_covariance, self.covariance_errors[:-1]
+        whole = np.einsum("ij,aij->a", np.linalg.pinv(covariance, hermitian=True), errors)
+        own = np.einsum(
+            "ij,aij->a", rows.T @ np.linalg.solve(rows @ covariance @ rows.T, rows), errors
+        )
+        return 1 - min(max(float(own @ (whole - own)) / (2 * len(rows)), 0), _MAX_BIAS)
+
     def restricted(self, rows: Floats, values: Floats, near: Optimum | None = None) -> Optimum:
         """The best fit in which these weighted sums have these values."""
         near = near or self.optimum
@@ -87,15 +101,16 @@ class Profile:
         """Against 0. Close to the estimate, the curvature is more accurate than a second search."""
         estimate = float(weights @ self.optimum.location)
         fall = estimate**2 / float(weights @ self.step.location_covariance @ weights)
+        factor = self.unbiased(weights[None])
         if fall > _BEYOND_DOUBT:
-            return math.copysign(math.sqrt(fall * df / (df + 1)), estimate)
+            return math.copysign(math.sqrt(factor * fall * df / (df + 1)), estimate)
         if fall > 5 * self.tolerance:
             fall = self.fall(self.restricted(weights[None], np.zeros(1)))
-        return math.copysign(math.sqrt(f_ratio(fall, 1, df)), estimate)
+        return math.copysign(math.sqrt(f_ratio(factor * fall, 1, df)), estimate)
 
     def distance(self, weights: Floats, t: float, df: float) -> float:
         """From the estimate to the value that has this t, by Newton's method on √fall."""
-        wanted = math.sqrt((df + 1) * math.log1p(t * t / df))
+        wanted = math.sqrt((df + 1) * math.log1p(t * t / df) / self.unbiased(weights[None]))
         estimate, sign = float(weights @ self.optimum.location), math.copysign(1, t)
         distance = wanted * math.sqrt(weights @ self.step.location_covariance @ weights)
         inside, outside, near = 0.0, math.inf, None
