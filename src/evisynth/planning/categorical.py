@@ -3,25 +3,33 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from evisynth.core import categories
 from evisynth.core.arrays import Floats
-from evisynth.core.components import VarianceComponents
+from evisynth.core.components import VarianceComponents, pooled_components
 from evisynth.core.distribution import Distribution
 from evisynth.planning.batches import Engine
 from evisynth.planning.crossed import Crossed
 from evisynth.planning.experiments import Experiments, calculated
-from evisynth.planning.linear import LinearMixed
 from evisynth.planning.study import Size, Study, Trials
 from evisynth.planning.t_tests import Paired, TwoGroup
+
+# The limits within which the approximation was compared with refits.
+_MIN_INFORMATION = 25  # summed over the trials; near ceiling, about the number of errors
+_MIN_SUBJECTS, _MIN_ITEMS = 12, 8
+_MIN_TRIALS = 1.5  # that a subject or an item keeps in each condition
+_MAX_SD = 2.5  # of all random effects together
 
 
 @dataclass(frozen=True, kw_only=True)
 class Categorical(Study):
     thresholds: tuple[float, ...]  # for a typical subject and item, midway between the conditions
-    central: float  # the effect at which `known_se` and `guide` hold
+    central: float  # the effect at which `known_se` holds
+    # By default, experiments are approximated wherever that has been found to be accurate.
+    refits: Literal["always", "if needed", "never"] = "if needed"
 
     statistic = "likelihood-ratio"
 
@@ -59,10 +67,6 @@ class Categorical(Study):
     @abstractmethod
     def random_variances(self, sd: VarianceComponents) -> Floats:
         """Of that sum, in each condition."""
-
-    @abstractmethod
-    def linear(self) -> Study:
-        """The design with a normal response that carries as much information."""
 
     @property
     def terms(self) -> int:
@@ -104,15 +108,29 @@ class Categorical(Study):
                 return calculated(self.test, replace(self, central=value).known_se(size))
 
             return replace(at(effect.mean), at_effect=at)
+        if self.is_approximated(size):
+            from evisynth.planning.likelihood_ratio import approximated
+
+            return approximated(replace(self, refits="never", central=0.0), size, effect.mean)
         from evisynth.planning.refits import refitted  # numba is slow to load
 
         return refitted(self, size, effect, engine)
 
     def guide(self, subjects: int) -> Study:
-        return self.linear().guide(subjects)
+        return self if self.refits == "never" else replace(self, refits="never")
 
     def is_guide(self, size: Size) -> bool:
-        return False
+        return self.is_approximated(size)
+
+    def is_approximated(self, size: Size) -> bool:
+        return self.refits == "never" or (self.refits == "if needed" and self.is_regular(size))
+
+    def is_regular(self, size: Size) -> bool:
+        """Whether its fits behave as large-sample theory has it."""
+        share = (1 - self.missing) * self.terms / self.layout.conditions
+        trials = self.effective_subjects(size[0]) * size[1] * share
+        weight = self.information(pooled_components(self.sds), 0).mean()
+        return bool(trials * weight >= _MIN_INFORMATION)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,11 +148,11 @@ class CategoricalMixed(Categorical, Crossed):
         parts = zip(codings, self.layout.covariances(sd), strict=True)
         return np.asarray(sum(((coding @ own) * coding).sum(axis=1) for coding, own in parts))
 
-    def linear(self) -> Study:
-        pairs = zip(self.sds, self.residuals.tolist(), strict=True)
-        sds = tuple(replace(sd, residual=residual) for sd, residual in pairs)
-        shared = {name: getattr(self, name) for name in ("layout", "shares", "test", "missing")}
-        return LinearMixed(sds=sds, **shared)
+    def is_regular(self, size: Size) -> bool:
+        kept = min(*self.list_sizes(size[0]), size[1] / self.layout.sets) * (1 - self.missing)
+        is_full = size[0] >= _MIN_SUBJECTS and size[1] >= _MIN_ITEMS and kept >= _MIN_TRIALS
+        is_tame = float(self.random_variances(pooled_components(self.sds)).max()) <= _MAX_SD**2
+        return is_full and is_tame and not self.correlated and super().is_regular(size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +161,10 @@ class OneResponse(Categorical):
 
     def random_variances(self, sd: VarianceComponents) -> Floats:
         return np.full(2, sd.subject**2)
+
+    @abstractmethod
+    def linear(self) -> Study:
+        """The design with a normal response that carries as much information."""
 
     def known_se(self, size: Size) -> Floats:
         return self.linear().known_se(size)
@@ -163,6 +185,13 @@ class PairedResponses(OneResponse):
     def linear(self) -> Study:
         sd = VarianceComponents(0, 0, 0, 0, math.sqrt(2) * self.residuals[0])
         return Paired(sds=(sd,), test=self.test)
+
+    def guide(self, subjects: int) -> Study:
+        return self.linear()
+
+    def is_regular(self, size: Size) -> bool:
+        """Two responses are too few for Laplace's approximation to behave."""
+        return False
 
 
 class TwoGroupResponses(OneResponse):

@@ -13,6 +13,7 @@ from evisynth.evidence.rope import MEANINGS, verdicts
 from evisynth.planning.experiments import Experiments, critical_t
 
 DECISIVE = "ABE"  # the verdicts that settle whether a prediction holds
+_NEIGHBOURS = 5  # effects in order, which share their SEs
 _COMPONENTS = 128  # of the effect at a time; a sampled posterior has thousands
 
 
@@ -164,9 +165,10 @@ def type_m(experiments: Experiments, effect: float) -> Measured:
 
 def power_distribution(experiments: Experiments, effects: Floats) -> Floats:
     """Power for each true effect (rows) under each set of SDs (columns)."""
-    if experiments.at_effect and len(effects) > 1:
-        return np.vstack([power_distribution(experiments, one) for one in effects[:, None]])
-    tests = _tests(experiments.at(effects[0]))
+    if experiments.at_effect and len(effects) > _NEIGHBOURS:
+        groups = np.array_split(effects, math.ceil(len(effects) / _NEIGHBOURS))
+        return np.vstack([power_distribution(experiments, group) for group in groups])
+    tests = _tests(experiments.at(effects.mean()))
     starts = np.flatnonzero(np.diff(tests.scenario, prepend=-1))
     total = np.add.reduceat(np.add(*tests.tails(effects)) * tests.weights, starts, axis=1)
     return np.asarray(np.minimum(total / np.add.reduceat(tests.weights, starts), 1))

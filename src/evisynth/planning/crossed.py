@@ -42,8 +42,7 @@ class Crossed(Study):
     def known_se(self, size: Size) -> Floats:
         """Approximate unless the design is balanced."""
         layout, effective, items = self.layout, self.effective_subjects(size[0]), size[1]
-        tested = layout.coding[:, 1]
-        square = np.mean(tested**2)
+        square = np.mean(layout.coding[:, 1] ** 2)
         variance = self.residuals**2 / (effective * items * (1 - self.missing) * square)
         factors = zip(
             map(np.array, zip(*map(layout.covariances, self.sds), strict=True)),
@@ -53,8 +52,7 @@ class Crossed(Study):
             strict=True,
         )
         for covariances, coding, seen, levels in factors:
-            # What each list's (or set's) random effects add to the estimate.
-            share = (tested[seen][..., None] * coding[seen]).mean(axis=1) / square
+            share = layout.shares_of(coding, seen)
             variance += np.einsum("gi,kij,gj->k", share, covariances, share) / (len(seen) * levels)
         return np.asarray(np.sqrt(variance))
 

@@ -17,7 +17,7 @@ from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
 from evisynth.core.summary import LEVEL
 
-FORMULA, EXACT, NORMAL = "formula", "exact", "normal"
+FORMULA, EXACT, NORMAL, APPROXIMATE = "formula", "exact", "normal", "approximate"
 STATISTICS, MATCHED, ROWS = "statistics", "matched", "rows"
 _MIN_DF = 0.1  # below this the critical t is beyond any estimate anyway
 _SLICES = 40  # of an effect's distribution, each with an SE of its own

@@ -108,10 +108,11 @@ class Planner:
         if self.target.surplus(self.ceiling(subjects, items).value) < 0:
             return None
         step = self.study.layout.sets if subjects else self.study.subject_step
+        is_algebra = not self.study.is_linear and self.guide is self
         if self.stopping:
             fixed = self.without_looks.solve(subjects, items)
             guess, stride = fixed and round(fixed * 1.02), 1.03
-        elif self.engine.formula:
+        elif self.engine.formula or (is_algebra and self.target.name != "bf"):
             guess, stride = None, 2.0
         elif self.target.name == "bf" or self.study.is_guide((subjects or step, items or step)):
             guess, stride = self.by_formula.solve(subjects, items), 1.12

@@ -64,6 +64,13 @@ class Layout:
             _covariance(self.lists, sd.item, sd.item_slope, sd.item_correlation),
         )
 
+    def shares_of(self, coding: Floats, seen: Ints) -> Floats:
+        """What each random term adds to the estimate, in each list or set: a row of `seen`."""
+        tested = self.coding[:, 1]
+        return np.asarray(
+            (tested[seen][..., None] * coding[seen]).mean(axis=1) / np.mean(tested**2)
+        )
+
     def error_bases(self) -> list[Floats]:
         """Orthonormal bases (lists × sets × size) of independent parts of the cells' error.
 

@@ -121,6 +121,10 @@ class Study(ABC):
         """Whether a dozen more designs like this one cost next to nothing."""
         return self.is_guide(size)
 
+    def is_approximated(self, size: Size) -> bool:
+        """Whether at this size algebra takes the place of simulated fits."""
+        return False
+
     def zero_slopes(self) -> dict[str, float]:
         """A plausible value for each slope SD that the design uses and that is 0 throughout."""
         return {}

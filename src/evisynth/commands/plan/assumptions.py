@@ -56,6 +56,7 @@ class Assumptions:
     seed: int
     units: Units = field(metadata=NOT_IN_JSON, compare=False)
     study: Study = field(metadata=NOT_IN_JSON, compare=False)
+    approximated: set[bool] = field(metadata=NOT_IN_JSON, compare=False)  # for some design or other
 
     @property
     def uncertain(self) -> bool:
@@ -172,6 +173,13 @@ class Assumptions:
             return "the known-variance formula, which is optimistic"
         if self.study.calculation and not self.stopping:
             return self.study.calculation
+        if True in self.approximated:
+            text = "a large-sample approximation to that analysis"
+            if self.stopping:
+                return f"simulating sequences of looks under {text} (seed {self.seed})"
+            if False in self.approximated:
+                text += f", and for the smallest designs by refitting it (seed {self.seed})"
+            return text
         count = f"{simulations:,} " if simulations else ""
         what = (
             f"and refitting {count}experiments"

@@ -16,6 +16,8 @@ from evisynth.planning.outcome import Outcome
 from evisynth.planning.search import Costs
 from evisynth.planning.study import MAX_SIZE, Size, Study
 
+_WHOLE_LISTS = 840_000  # a huge size, which every number of lists divides
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -45,13 +47,18 @@ class Answer:
     @property
     def is_quick(self) -> bool:
         """Whether further designs cost next to nothing."""
-        planner, (subjects, items) = self.planner, self.held
-        is_small = planner.engine.formula or planner.study.is_quick((subjects or 0, items or 0))
+        planner = self.planner
+        is_small = self._is_quick_at(self.size or self.held)
         return is_small and planner.target.name != "bf" and not planner.stopping
+
+    def _is_quick_at(self, held: Held) -> bool:
+        size = held[0] or _WHOLE_LISTS, held[1] or _WHOLE_LISTS
+        return self.planner.engine.formula or self.planner.study.is_quick(size)
 
     def curve(self, setting: Setting, design: Outcome | None) -> tuple[Outcome, ...]:
         study, progress = self.planner.study, self.planner.engine.progress
-        sizes = _around(study, self.size, self.held) if self.is_quick else filter(None, [self.size])
+        around = filter(self._is_quick_at, _around(study, self.size, self.held))
+        sizes = around if self.is_quick else filter(None, [self.size])
         return tuple(
             design
             if design and size == self.size
@@ -63,7 +70,7 @@ class Answer:
         if not self.is_quick or not (self.size or fewest):
             return ()
         others = _other_sizes(self.planner.study, self.held, None if self.size else fewest)
-        return tuple(self.under(self.planner, held) for held in others)
+        return tuple(self.under(self.planner, held) for held in others if self._is_quick_at(held))
 
     def zero_slope(self) -> Alternative | None:
         study = self.planner.study

@@ -119,6 +119,7 @@ def _search(
     shown, centre = (answer, design) if planner.engine.refit else (main, chosen)
     achieved, ceiling = planner.measure(*size) if size else None, planner.ceiling(*held)
     subjects, items = size or held
+    designs = shown.curve(setting, centre)
     resolved = setting.resolved()
     if planner.target.chance is None and not (size and main is lower):  # typed, it would stand
         resolved["target"] = str(planner.target)
@@ -145,12 +146,12 @@ def _search(
         without_looks=main.under(main.planner.without_looks) if chosen and chosen.looks else None,
         resolved=resolved,
         design=design,
-        designs=shown.curve(setting, centre),
+        designs=designs,
         alternatives=shown.alternatives(fewest),
         zero_slope=shown.zero_slope(),
         narrowing=narrowing(setting, centre) if centre else None,
         prior_cost=cost_of_prior(setting, chosen) if chosen and not chosen.looks else None,
-        assumptions=setting.assumptions(),
+        assumptions=setting.assumptions([chosen] if chosen else designs),
         notes=(*notes, *(outcome_notes(setting, [chosen]) if chosen else ())),
         provenance=setting.provenance(
             "plan", asked.changed(target=asked.target or resolved.get("target"))

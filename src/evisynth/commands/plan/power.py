@@ -59,7 +59,7 @@ def power(options: PowerOptions) -> Power:
             largest = analyse(setting, study.with_sds(changes), max(designs), None, advance)
             zero_slope = ZeroSlope(changes, largest.subjects, largest.items, largest.power)
     return Power(
-        assumptions=setting.assumptions(),
+        assumptions=setting.assumptions(outcomes),
         designs=tuple(outcomes),
         zero_slope=zero_slope,
         notes=(*notes, *outcome_notes(setting, outcomes)),

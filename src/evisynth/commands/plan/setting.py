@@ -20,7 +20,7 @@ from evisynth.core.notes import Note
 from evisynth.core.plain import fingerprint
 from evisynth.evidence.hypotheses import Hypothesis, mild_sd, named_priors, parse_hypothesis
 from evisynth.planning.batches import Engine
-from evisynth.planning.outcome import Expectation
+from evisynth.planning.outcome import Expectation, Outcome
 from evisynth.planning.stopping import Stopping
 from evisynth.planning.study import Study
 
@@ -67,7 +67,7 @@ class Setting:
             kind="assumed",
         )
 
-    def assumptions(self) -> Assumptions:
+    def assumptions(self, designs: Sequence[Outcome] = ()) -> Assumptions:
         study, expected = self.study, self.expected
         baseline = expected.baseline
         units = self.pooled.units if self.pooled else Units(self.scale or "", baseline)
@@ -111,6 +111,7 @@ class Setting:
             engine="formula" if self.engine.formula else engine,
             seed=self.engine.seed,
             study=study,
+            approximated={study.is_approximated((d.subjects, d.items or 1)) for d in designs},
         )
 
     def notes(self) -> list[str]:

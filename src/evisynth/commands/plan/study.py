@@ -19,7 +19,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Estimate
 from evisynth.core.notes import Note
 from evisynth.core.scale import Scale
-from evisynth.planning.categorical import CategoricalMixed
+from evisynth.planning.categorical import Categorical, CategoricalMixed
 from evisynth.planning.correlation import Correlation
 from evisynth.planning.crossed import Crossed
 from evisynth.planning.experiments import Test
@@ -68,6 +68,8 @@ def make_study(
     design = _design(options, stored.rows, stored.scale, outcome)
     if outcome and design != TwoProportions.design:
         study, variability = _categorical(options, stored, outcome, effect)
+        if options.engine == "refit" or "simulations" in options:
+            study = replace(study, refits="always")
     elif design == TwoProportions.design:
         study, variability = _proportions(options, stored, effect)
     elif design == Correlation.design:
@@ -101,8 +103,11 @@ def _design(
         design = TwoProportions.design
     elif scale.is_ratio and scale.counts not in _TWO_RISKS and not lone_sd:
         raise CannotPlanError(
-            f"There is no plan for an effect in {scale.name}, since that needs times at risk.",
-            "Plan for the risks at the end of follow-up, like `--effect 0.3,0.2`.",
+            f"An effect in {scale.name} is not planned, since a number of subjects needs times at "
+            "risk and event rates.",
+            "Its precision depends on the events alone (Schoenfeld), so with `--design two-group "
+            "--sd 1`, read the subjects as events in both groups together. Or name no source, "
+            "and give the two risks at the end of follow-up, like `--effect 0.3,0.2`.",
         )
     elif scale.standardised_by == "change":
         design = Paired.design
@@ -187,7 +192,7 @@ def _proportions(
 
 def _categorical(
     options: PlanningOptions, stored: Literature, outcome: str, effect: float
-) -> tuple[Study, Variability]:
+) -> tuple[Categorical, Variability]:
     if options.design in categorical.SCORE_DESIGNS:
         cuts = categorical.thresholds(options, outcome, stored.rows, stored.risks)
         return categorical.one_response(options, cuts, effect)

@@ -59,8 +59,12 @@ def planner(pooled: Pooled, plan: Plan | None, options: TargetOptions) -> Planne
     choices, everyone = [], set()
     for items in sorted(counts, key=lambda n: n or 0):
         needed = _needed(pooled, plan, options, items)
-        usual = spread if items == start.items else sorted(spread)[::-2]  # those are simulated anew
-        sizes = sorted({*usual, *filter(None, needed.values())})
+        usual = (
+            list(spread) if items == start.items else sorted(spread)[::-2]
+        )  # those are simulated anew
+        usual = [n for n in usual if _is_quick(plan, n, items)]
+        if not (sizes := sorted({*usual, *filter(None, needed.values())})):
+            continue
         found = power(pooled, subjects=sizes, items=items, **asked)
         designs = [Design(one.subjects, list(_cells(one).values())) for one in found.designs]
         choices.append(Choice(items, _sentence(items, needed), designs))
@@ -75,6 +79,12 @@ def planner(pooled: Pooled, plan: Plan | None, options: TargetOptions) -> Planne
         [design.subjects for design in choices[place].designs].index(start.subjects),
         record.command_line(),
     )
+
+
+def _is_quick(plan: Plan, subjects: int, items: int | None) -> bool:
+    """A categorical design with few rare responses would be refitted trial by trial."""
+    assumed = plan.assumptions
+    return True not in assumed.approximated or assumed.study.is_quick((subjects, items or 1))
 
 
 def _needed(
