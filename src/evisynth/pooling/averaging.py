@@ -18,7 +18,7 @@ from evisynth.core.summary import Summary
 from evisynth.pooling.integrated import Integrated, Nodes, weighed, weighted_summary
 from evisynth.pooling.literature import Literature
 from evisynth.pooling.priors import Priors
-from evisynth.pooling.reporting import UNBIASED, Account, dirichlet
+from evisynth.pooling.reporting import Account, dirichlet
 from evisynth.pooling.screening import shows_no_bias
 from evisynth.pooling.skewness import log_bf_skewed
 from evisynth.pooling.variants import Heterogeneity, Variant, Variants, separate_priors
@@ -51,7 +51,7 @@ class Ensemble:
         only_if_biased: bool = False,
     ) -> None:
         variants = [
-            Variant(account, mean, heterogeneous)
+            Variant(replace(account, is_uniform=True), mean, heterogeneous)
             for account, heterogeneous, mean in itertools.product(
                 literature.accounts, (False, True), (0.0, None)
             )
@@ -70,7 +70,7 @@ class Ensemble:
             else _inverse_gamma(TAU_SCALE * literature.unit),
         )
         self.effect, self.heterogeneous, self.biased = margins = np.array(
-            [(v.mean is None, v.heterogeneous, v.account != UNBIASED) for v in variants]
+            [(v.mean is None, v.heterogeneous, v.account.size > 0) for v in variants]
         ).T
 
         def is_needed(logs: Floats) -> bool:

@@ -3,6 +3,10 @@
 Under selection, a result's relative chance of being reported is η₀, plus ηc for each step c in its
 p value that it passes. Under PET and PEESE, reported estimates are inflated in step with their SE
 or its square. Every parameter is written as a standard normal score of its prior.
+
+Bartoš et al. take the η as uniform, which leaves almost no room for a filter that lets nothing else
+through: ten significant results then point to a large effect, and plans fall short. The adjusted
+answer has Jeffreys' prior instead.
 """
 
 from dataclasses import dataclass
@@ -24,6 +28,7 @@ class Account:
     monotone: bool = True  # else one step, beyond which results may be either likelier or rarer
     power: int = 0  # of the SE, in the inflation
     slope_scale: float = 0.0  # of its half-Cauchy prior, for standardised differences
+    is_uniform: bool = False  # the prior on η; else Jeffreys'
 
     @property
     def size(self) -> int:
@@ -46,7 +51,7 @@ class Account:
         if not self.monotone:
             delta = np.exp(LOG_DELTA_SD * scores[:, :1])
             return np.hstack([delta, 1 - delta])
-        return dirichlet(scores[:, : len(self.steps)])
+        return (dirichlet if self.is_uniform else jeffreys)(scores[:, : len(self.steps)])
 
     def chance(self, increments: Floats, centre: Floats, sd: Floats, null_se: Floats) -> Floats:
         """That a normal estimate is reported. Points run along the last axis but one."""
@@ -66,6 +71,17 @@ def dirichlet(scores: Floats) -> Floats:
     shares[:, 1:] = np.exp(log_kept.cumsum(axis=1))
     shares[:, :-1] *= -np.expm1(log_kept)
     return shares
+
+
+def jeffreys(scores: Floats) -> Floats:
+    """Dirichlet(½, …, ½) shares. A pair's sum is Beta(1, ·), and is split by the arcsine law."""
+    if not (size := scores.shape[1]):
+        return np.ones((len(scores), 1))
+    pair = np.sin(np.pi / 2 * ndtr(scores[:, :1] * [1, -1])) ** 2
+    if size == 1:
+        return np.asarray(pair)
+    log_rest = log_ndtr(-scores[:, 1:2]) * 2 / (size - 1)
+    return np.hstack([-np.expm1(log_rest) * pair, np.exp(log_rest) * jeffreys(scores[:, 2:])])
 
 
 def half_cauchy(scores: Floats) -> Floats:

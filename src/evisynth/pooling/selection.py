@@ -8,13 +8,18 @@ from scipy.special import log_ndtr
 
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import log_normal
+from evisynth.core.errors import EvisynthError
 from evisynth.core.student import critical_value
 from evisynth.core.summary import Summary, Z
 from evisynth.pooling.literature import Literature
+from evisynth.pooling.maximise import highest
 from evisynth.pooling.reporting import FREE_STEP
 
 MIN_STUDIES = 10
 MIN_ON_EACH_SIDE = 3
+_MAX_LOG_DELTA = 29
+_STEP = 1e-4  # of the finite differences
+_STEPS = _STEP * np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -43,58 +48,38 @@ def selection_obstacle(literature: Literature) -> str | None:
 
 def fit_selection(literature: Literature) -> SelectionFit | None:
     """None where the likelihood has no proper maximum. With papers, the SE is cluster-robust."""
-    from scipy.optimize import minimize
-
     data, direction = literature.data, literature.direction
     unit = float(np.median(data.se))
     y, se = direction * data.y / unit, data.se / unit
     passed, threshold = _passed(literature), Z * literature.null_se / unit
     finest = se.min()
 
-    def pointwise(point: Floats) -> tuple[Floats, Floats]:
-        """Each row's log likelihood, and its gradient in the mean, asinh(τ) and log δ."""
-        mean, u, log_delta = point
-        variance = se**2 + (finest * math.sinh(u)) ** 2
+    def pointwise(points: Floats) -> Floats:
+        """Each row's log likelihood, at points of the mean, asinh(τ) and log δ."""
+        mean, u, log_delta = points.T[..., None]
+        variance = se**2 + (finest * np.sinh(u)) ** 2
         z = (mean - threshold) / np.sqrt(variance)
-        log_failing = log_delta + log_ndtr(-z)
-        log_reported = np.logaddexp(log_ndtr(z), log_failing)
-        value = log_normal(y, mean, variance) + (1 - passed) * log_delta - log_reported
-        by_z = -math.expm1(log_delta) * np.exp(log_normal(z, 0.0, 1.0) - log_reported)
-        by_variance = ((y - mean) ** 2 / variance - 1 + by_z * z) / (2 * variance)
-        gradient = [
-            (y - mean) / variance - by_z / np.sqrt(variance),
-            by_variance * finest**2 * math.sinh(2 * u),
-            1 - passed - np.exp(log_failing - log_reported),
-        ]
-        return value, np.array(gradient)
+        log_reported = np.logaddexp(log_ndtr(z), log_delta + log_ndtr(-z))
+        return np.asarray(log_normal(y, mean, variance) + (1 - passed) * log_delta - log_reported)
 
-    def deviance(point: Floats) -> tuple[float, Floats]:
-        value, gradient = pointwise(point)
-        return -float(value.sum()), -gradient.sum(axis=1)
+    def scores(point: Floats) -> Floats:
+        return (pointwise(point + _STEPS) - pointwise(point - _STEPS)) / (2 * _STEP)
 
-    best = min(
-        (
-            minimize(
-                deviance,
-                [np.median(y), math.asinh(share * y.std() / finest), 0.0],
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(None, None), (-40, 40), (-30, 30)],
-                options={"ftol": 1e-15, "gtol": 1e-9},
-            )
-            for share in (0.05, 0.3, 1.0, 2.0)
-        ),
-        key=lambda run: run.fun,
-    )
-    steps = 1e-5 * np.eye(3)
-    hessian = np.array([deviance(best.x + h)[1] - deviance(best.x - h)[1] for h in steps]) / 2e-5
-    if np.linalg.eigvalsh(hessian)[0] <= 0 or abs(best.x[2]) > 29:
+    starts = [[np.median(y), math.asinh(s * y.std() / finest), 0.0] for s in (0.05, 0.3, 1.0, 2.0)]
+    try:
+        found = [highest(lambda x: pointwise(x).sum(axis=1), np.array(start)) for start in starts]
+    except EvisynthError:
         return None
-    mean, u, log_delta = best.x.tolist()
-    covariance, df = np.linalg.inv(hessian), math.inf
+    height, best = max(found, key=lambda maximum: maximum[0])
+    information = np.array([(scores(best - h) - scores(best + h)).sum(axis=1) for h in _STEPS])
+    information /= 2 * _STEP
+    if np.linalg.eigvalsh(information)[0] <= 0 or abs(best[2]) > _MAX_LOG_DELTA:
+        return None
+    mean, u, log_delta = best.tolist()
+    covariance, df = np.linalg.inv(information), math.inf
     variance = covariance[0, 0]
     if data.levels:
-        df, pulls = data.between_df, np.bincount(data.groups, covariance[0] @ pointwise(best.x)[1])
+        df, pulls = data.between_df, np.bincount(data.groups, covariance[0] @ scores(best))
         variance = max(variance, pulls @ pulls * (1 + 1 / df))
     return SelectionFit(
         "greater" if direction > 0 else "less",
@@ -102,5 +87,5 @@ def fit_selection(literature: Literature) -> SelectionFit | None:
         Summary.around(direction * mean * unit, math.sqrt(variance) * unit, critical_value(df)),
         float(unit * finest * math.sinh(abs(u))) if abs(u) > 1e-4 else 0.0,
         math.exp(log_delta),
-        -float(best.fun) - data.k * math.log(unit),
+        height - data.k * math.log(unit),
     )
