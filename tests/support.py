@@ -11,6 +11,7 @@ import pytest
 
 from evisynth.core.errors import EvisynthError
 
+ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -40,6 +41,18 @@ def refused(match, kind=EvisynthError):
     with pytest.raises(kind) as caught:
         yield caught
     assert re.search(match, caught.value.note), caught.value.note
+
+
+def run_lines(cli, script):
+    """Runs the commands of a shell example, and gives what they print with its spaces folded."""
+    printed = ""
+    for line in re.sub(r"\s+#.*|\\\n", "", script).splitlines():
+        command, _, file = line.removeprefix("evisynth ").partition(" > ")
+        done = cli(command)
+        if file:
+            Path(file).write_text(done.stdout, encoding="utf-8")
+        printed += done.output
+    return " ".join(printed.split())
 
 
 def frame(estimates, ses, **columns):

@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 import evisynth
-from support import TABLE_A
+from support import ROOT, TABLE_A, run_lines
 
-ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
@@ -22,17 +21,6 @@ def read(name):
 
 def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", read(name), flags=re.DOTALL | re.MULTILINE)
-
-
-def run_lines(cli, script):
-    printed = ""
-    for line in re.sub(r"\s+#.*", "", script).splitlines():
-        command, _, file = line.removeprefix("evisynth ").partition(" > ")
-        output = cli(command).stdout
-        if file:
-            Path(file).write_text(output, encoding="utf-8")
-        printed += output
-    return " ".join(printed.split())
 
 
 def test_the_tutorial_runs_and_prints_what_it_says(cli):
@@ -67,8 +55,12 @@ def test_the_command_reference_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", read(page)):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", read(target).lower(), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 @pytest.mark.parametrize(
