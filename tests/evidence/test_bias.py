@@ -12,7 +12,6 @@ from scipy.special import ndtr
 import evisynth
 from evisynth.commands.synthesis.options import ModelOptions
 from evisynth.commands.synthesis.pooled import pool
-from evisynth.pooling.averaging import Ensemble
 from evisynth.pooling.screening import shows_no_bias
 from support import DATA, TABLE_A, frame, refused
 
@@ -185,13 +184,59 @@ def test_the_average_goes_down_the_chain(bem, cli):
     assert evisynth.meta(frame([10, 12, 9, 11], [1, 2, 3, 1.5]), scale="ms").adjusted is None
 
 
-def test_the_bayes_factor_under_the_average_is_that_of_its_models():
-    options = {"scale": "smd", "tau_prior": "halfnormal(0.2)"}
-    found = evisynth.bf(BEM, prior="normal(0,1)", bias="average", **options).comparisons[0]
-    model = pool(BEM, ModelOptions(**options)).model
-    ensemble = Ensemble(model.literature, model.priors, stated_tau=True)
-    want = ensemble.log_bf(ensemble.effect, among=ensemble.heterogeneous)
-    assert found.log_bf10 == pytest.approx(want, abs=0.03)
+def test_the_adjusted_answer_matches_brute_force():
+    """By averaging the likelihood over its priors, with Jeffreys' for the selection weights."""
+    y, se = BEM.estimate.to_numpy(), BEM.se.to_numpy()
+    draws = stats.qmc.Sobol(6, seed=1).random(2**16).T[..., None]
+    means, sd = stats.norm.ppf(draws[0], 0, 0.3), np.hypot(se, stats.halfnorm.ppf(draws[1], 0, 0.1))
+    increments, slope = stats.norm.ppf(draws[2:]) ** 2, stats.halfcauchy.ppf(draws[2])
+
+    def likelihood(mean):
+        def unselected(centre):
+            return np.exp(-0.5 * ((y - centre) / sd) ** 2).prod(axis=1) / sd.prod(axis=1)
+
+        plain = unselected(mean)
+        total = 12 * plain + 3 * (
+            unselected(mean + slope * se) + unselected(mean + 5 * slope * se**2)
+        )
+        for sides, *steps in (
+            [2, 0.05],
+            [2, 0.1, 0.05],
+            [1, 0.05],
+            [1, 0.05, 0.025],
+            [1, 0.5, 0.05],
+            [1, 0.5, 0.05, 0.025],
+        ):
+            weight = reported = increments[0]
+            for limit, increment in zip(
+                stats.norm.isf(np.divide(steps, sides)), increments[1:], strict=False
+            ):
+                chance = ndtr((mean - limit * se) / sd) + (sides - 1) * ndtr(
+                    (-mean - limit * se) / sd
+                )
+                weight, reported = (
+                    weight + increment * (y > limit * se),
+                    reported + increment * chance,
+                )
+            total += plain * (weight / reported).prod(axis=1)
+        return total
+
+    options = {"scale": "smd", "tau_prior": "halfnormal(0.1)", "bias": "average"}
+    weights = likelihood(means)
+    mean = np.average(means[:, 0], weights=weights)
+    spread = np.average((means[:, 0] - mean) ** 2, weights=weights) ** 0.5
+    found = evisynth.meta(BEM, mean_prior="normal(0,0.3)", **options).mean
+    assert [found.estimate, found.sd] == pytest.approx([mean, spread], abs=0.02 * spread)
+    factor = evisynth.bf(BEM, prior="normal(0,0.3)", **options).comparisons[0]
+    assert factor.log_bf10 == pytest.approx(np.log(weights.sum() / likelihood(0).sum()), abs=0.03)
+
+
+def test_a_report_weighs_the_models_once(monkeypatch):
+    plain = evisynth.meta(BEM, scale="smd")
+    adjusted = plain.adjusted
+    monkeypatch.setattr("evisynth.inference.cubature._laplace", pytest.fail)
+    found = evisynth.bias(plain.pooled)
+    assert (found.pooled_mean, found.averaged.adjusted_mean) == (plain.mean, adjusted.mean)
 
 
 def test_influence_under_the_average_fits_again():

@@ -133,14 +133,14 @@ class Ensemble:
         ]
 
 
-def log_bf_if_biased(
+def ensemble_if_biased(
     literature: Literature, priors: Priors, stated_tau: bool, progress: Progress = silent
-) -> float | None:
-    """The log Bayes factor for bias if it calls for adjusting, found with the least work."""
+) -> Ensemble | None:
+    """The 36 models if they call for adjusting, which is ruled out with the least work."""
     if literature.data.k > _SCREEN_FROM and shows_no_bias(literature):
         return None
     ensemble = Ensemble(literature, priors, stated_tau, progress, only_if_biased=True)
-    return ensemble.log_bf(ensemble.biased) if ensemble.calls_for_adjusting else None
+    return ensemble if ensemble.calls_for_adjusting else None
 
 
 def _log_odds(logs: Floats, models: Bools) -> float:

@@ -173,10 +173,9 @@ def _adjusted(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Ite
     plain = pooled.varied(method=None, bias="none")
     if pooled.is_averaged:
         yield _Variant("Not adjusted for bias", plain)
-    elif pooled.adjusted:
-        yield _Variant("Averaged over bias, as in the plan", pooled.adjusted)
     else:
-        yield _Variant("Averaged over bias", plain.varied(bias="average"))
+        name = "Averaged over bias, as in the plan" if pooled.adjusted else "Averaged over bias"
+        yield _Variant(name, (pooled if pooled.model.method == "bayes" else plain).averaged)
     # Where the mean's sign is in doubt, so is the side that a literature would favour.
     for side, sign, end in (
         ("negative", -1, pooled.mean.lower),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -14,9 +15,9 @@ from evisynth.core.errors import one_of
 from evisynth.core.notes import Note
 from evisynth.core.summary import Z
 from evisynth.evidence.retrospect import design_analysis
-from evisynth.pooling import asymmetry, averaging
+from evisynth.pooling import asymmetry
 from evisynth.pooling.classical import Classical, obstacle
-from evisynth.pooling.extended import AVERAGED, Extended
+from evisynth.pooling.integrated import Integrated
 from evisynth.pooling.literature import Literature
 from evisynth.pooling.reporting import ACCOUNTS
 from evisynth.pooling.selection import SelectionFit, fit_selection, selection_obstacle
@@ -33,10 +34,15 @@ _DONE = {
 
 @command(BiasOptions)
 def bias(options: BiasOptions) -> Bias:
-    pooled = pool(options.source, options).varied(method=None, family=None, bias="none")
-    model = replace(
-        pooled.model, favoured={"positive": 1, "negative": -1}.get(options.direction or "")
-    )
+    pooled = pool(options.source, options)
+    is_default = (pooled.model.method, pooled.model.family) == ("bayes", "normal")
+    # Evidence that was pooled by default may have been weighed for bias already.
+    if not (is_default and pooled is options.source):
+        pooled = pooled.varied(method=None, family=None, bias="none")
+    if options.direction:
+        favoured = 1 if options.direction == "positive" else -1
+        pooled = replace(pooled, model=replace(pooled.model, favoured=favoured))
+    model = pooled.model
     literature, notes = model.literature, list(pooled.notes)
     if literature.basis in _DONE:
         notes.append(Note(_DONE[literature.basis]))
@@ -55,12 +61,13 @@ def bias(options: BiasOptions) -> Bias:
     )
     if reason := model.why_no_average:
         skipped["The average over models"] = reason
-    averaged, studies = (None, ()) if reason else _averaged(pooled, literature)
+    averaged, studies = (None, ()) if reason else _averaged(pooled)
     return Bias(
         scale=pooled.scale,
         baseline=pooled.units.baseline,
         k=exact.data.k,
         direction="positive" if literature.direction > 0 else "negative",
+        pooled_mean=pooled.mean,
         unadjusted=unadjusted.summary(),
         averaged=averaged,
         egger=egger,
@@ -138,11 +145,8 @@ def _selection(
     return found
 
 
-def _averaged(pooled: Pooled, literature: Literature) -> tuple[Averaged, tuple[PastStudy, ...]]:
-    priors = pooled.model.priors
-    with pooled.options.progress("Averaging over 36 models") as progress:
-        ensemble = averaging.Ensemble(literature, priors, pooled.tau_is_stated, progress)
-        carried = Extended.of(literature, priors, AVERAGED, progress).fit()
+def _averaged(pooled: Pooled) -> tuple[Averaged, tuple[PastStudy, ...]]:
+    ensemble, carried = pooled.ensemble(), cast("Integrated", pooled.averaged.fit)
     averaged = Averaged(
         log_bf_effect=ensemble.log_bf(ensemble.effect),
         log_bf_heterogeneity=ensemble.log_bf(ensemble.heterogeneous),
@@ -162,10 +166,11 @@ def _averaged(pooled: Pooled, literature: Literature) -> tuple[Averaged, tuple[P
         ),
         weights=tuple(ensemble.reporting_chances()),
     )
-    return averaged, tuple(_past_studies(pooled, literature, carried.fitted()))
+    return averaged, tuple(_past_studies(pooled, carried.fitted()))
 
 
-def _past_studies(pooled: Pooled, literature: Literature, effects: Floats) -> Iterator[PastStudy]:
+def _past_studies(pooled: Pooled, effects: Floats) -> Iterator[PastStudy]:
+    literature = pooled.model.literature
     found = np.transpose(design_analysis(effects, literature.data.se, literature.null_se)).tolist()
     significant = (np.abs(literature.z) >= Z * (1 - 1e-9)).tolist()
     for unit, passed, (power, type_m, type_s) in zip(

@@ -18,6 +18,7 @@ from evisynth.render.figures.forest import axis_of
 from evisynth.render.figures.funnel import MAX_POINTS, funnel, reporting
 from evisynth.render.numbers import bayes_factor, count, counted, number, p_value, percent
 
+_BARELY_ALPHA = 0.06
 _EXPLANATION = (
     "If results are reported more readily when they pass a significance threshold, too many will "
     "lie just past it, and imprecise studies will show larger effects than precise ones. No single "
@@ -79,7 +80,8 @@ class Bias(Analysis):
     baseline: float | None
     k: int  # the studies with an exact SE
     direction: str
-    unadjusted: Summary
+    pooled_mean: Summary  # the main analysis
+    unadjusted: Summary  # REML, on the rows and SEs that the single methods take
     averaged: Averaged | None
     egger: Egger | None
     pet_peese: PetPeese | None
@@ -94,13 +96,13 @@ class Bias(Analysis):
     def headline(self) -> str:
         studies = counted(len(self.points[0]), "study", "studies")
         if not (found := self.averaged):
-            return f"From {studies}, the unadjusted mean is {self.units.phrase(self.unadjusted)}."
+            return f"From {studies}, the mean is {self.units.phrase(self.pooled_mean)}."
         if found.is_skewed:
             return (
-                f"The {studies} cannot show selective reporting. Their true effects have a long "
-                f"tail of {self.direction} values, which every method below can mistake for bias, "
-                "so plans and priors are not adjusted. The mean is "
-                f"{self.units.phrase(self.unadjusted)}{self.units.at_baseline}."
+                f"The {studies} cannot tell selective reporting from true effects with a long tail "
+                f"of {self.direction} values, which every method below can mistake for bias. So "
+                "plans and priors are not adjusted, and the mean stays "
+                f"{self.units.phrase(self.pooled_mean)}{self.units.at_baseline}."
             )
         finding = "do not show selective reporting"
         if found.shows_bias:
@@ -121,7 +123,8 @@ class Bias(Analysis):
         if self.averaged:
             blocks += [self._bayes_factors(self.averaged), Text(self._power_sentence())]
         means: list[list[Cell]] = [
-            [name, self.units.cell(mean, self.unadjusted), how] for name, mean, how in self._means()
+            [name, self.units.cell(mean, self.pooled_mean), how]
+            for name, mean, how in self._means()
         ]
         caption = "The mean, as each method would adjust it"
         blocks.append(Table(caption, ["Method", self.units.header, "Detail"], means))
@@ -144,17 +147,14 @@ class Bias(Analysis):
         return Section("Selective reporting", [*blocks, Detail(details)], _EXPLANATION)
 
     def _bayes_factors(self, found: Averaged) -> Table:
+        bias = "bias or a long tail" if found.is_skewed else "bias"
         rows: list[list[Cell]] = [
-            [
-                name.capitalize(),
-                bayes_factor(log_bf),
-                strength(log_bf, (name.split(",")[0], "none")),
-            ]
-            for name, log_bf in (
-                ("an effect", found.log_bf_effect),
-                ("heterogeneity", found.log_bf_heterogeneity),
-                ("bias", found.log_bf_bias),
-                ("bias, given an effect", found.log_bf_bias_given_effect),
+            [name.capitalize() + given, bayes_factor(log_bf), strength(log_bf, (name, "none"))]
+            for name, given, log_bf in (
+                ("an effect", "", found.log_bf_effect),
+                ("heterogeneity", "", found.log_bf_heterogeneity),
+                (bias, "", found.log_bf_bias),
+                (bias, ", given an effect", found.log_bf_bias_given_effect),
             )
         ]
         return Table("Averaged over 36 models", ["For", "Bayes factor", "Evidence"], rows)
@@ -162,10 +162,10 @@ class Bias(Analysis):
     def _power_sentence(self) -> str:
         power = statistics.median(study.power for study in self.studies)
         type_m = statistics.median(study.type_m for study in self.studies)
-        return (
-            f"At the adjusted mean, the median study had {percent(power)} power, and would "
-            f"overstate the effect {number(type_m, 2)}-fold if significant."
-        )
+        opening = f"At the adjusted mean, the median study had {percent(power)} power"
+        if power < _BARELY_ALPHA:  # Type M then grows without limit
+            return f"{opening}, so a significant result would be little more than chance."
+        return f"{opening}, and would overstate the effect {number(type_m, 2)}-fold if significant."
 
     def _past_studies(self) -> Table:
         def row(study: PastStudy) -> list[Cell]:
@@ -200,11 +200,13 @@ class Bias(Analysis):
         return Figure("funnel", caption, alt, draw)
 
     def _means(self) -> Iterator[tuple[str, Summary, str]]:
-        yield "Unadjusted", self.unadjusted, "REML" if self.k > 1 else ""
+        yield "Unadjusted", self.pooled_mean, "the main analysis"
         if found := self.averaged:
-            yield "Averaged over bias", found.adjusted_mean, "the main analysis's priors"
+            yield "Averaged over bias", found.adjusted_mean, "what plans and priors can use"
             yield "All 36 models", found.mean, "half of them have no effect"
             yield "The 18 with an effect", found.conditional_mean, ""
+        if self.egger:
+            yield "Unadjusted REML", self.unadjusted, "with the SEs that the methods below take"
         if both := self.pet_peese:
             for name, mean in (("PET", both.pet), ("PEESE", both.peese)):
                 yield name, mean, "chosen by the PET-PEESE rule" if name == both.chosen else ""

@@ -21,7 +21,7 @@ from evisynth.core.plain import fingerprint
 from evisynth.core.summary import Summary
 from evisynth.core.text import folded, same_value
 from evisynth.design.where import where_text
-from evisynth.pooling.averaging import log_bf_if_biased
+from evisynth.pooling.averaging import Ensemble, ensemble_if_biased
 from evisynth.pooling.extended import AVERAGED, too_large
 from evisynth.pooling.fit import Fit
 from evisynth.pooling.integrated import Integrated
@@ -68,22 +68,32 @@ class Pooled:
         return folded(self.options.tau_prior) not in ("plausible", "scaled")
 
     @functools.cached_property
-    def adjusted(self) -> "Pooled | None":
-        """The average over bias, where the default is in force and the evidence calls for it."""
+    def _signs_of_bias(self) -> Ensemble | None:
         model = self.model
         asked = self.options.bias, model.method, model.family
         if asked != ("auto", "bayes", "normal") or model.why_no_average:
             return None
         with self.options.progress("Looking for selective reporting") as progress:
-            log_bf = log_bf_if_biased(model.literature, model.priors, self.tau_is_stated, progress)
-        if log_bf is None:
-            return None
-        return replace(
-            self,
-            model=replace(model.with_one_tau(), family=AVERAGED),
-            engine="exact",
-            log_bf_bias=log_bf,
-        )
+            return ensemble_if_biased(model.literature, model.priors, self.tau_is_stated, progress)
+
+    def ensemble(self) -> Ensemble:
+        """The 36 models of bias."""
+        with self.options.progress("Averaging over 36 models") as progress:
+            return self._signs_of_bias or Ensemble(
+                self.model.literature, self.model.priors, self.tau_is_stated, progress
+            )
+
+    @functools.cached_property
+    def averaged(self) -> "Pooled":
+        """The Bayesian analysis averaged over bias, whatever the evidence for that."""
+        model = replace(self.model.with_one_tau(), family=AVERAGED)
+        log_bf = found.log_bf(found.biased) if (found := self._signs_of_bias) else None
+        return replace(self, model=model, engine="exact", log_bf_bias=log_bf)
+
+    @property
+    def adjusted(self) -> "Pooled | None":
+        """That average, where the default is in force and the evidence calls for it."""
+        return self.averaged if self._signs_of_bias else None
 
     @property
     def carried(self) -> "Pooled":
