@@ -78,9 +78,9 @@ def test_case_3_only_f(cli):
         [14, 10]
     )
     Path("a.csv").write_text("study,estimate,F,df1,df2\na,,5.76,1,23\nb,-24,5.76,2,23\n")
-    message = cli.refusal("check a.csv")
-    assert "line 2 (a), estimate: missing" in message
-    assert "line 3 (b), df_effect" in message
+    assert "line 3 (b), df_effect" in cli.refusal("check a.csv")
+    Path("a.csv").write_text("study,estimate,F,df2\na,,5.76,23\nb,-24,5.76,23\n")
+    assert "leaving out 1 lacking figures" in evisynth.meta("a.csv").headline
 
 
 def test_case_4_impossible_correlation(cli):

@@ -181,7 +181,8 @@ def test_all_bad_rows_are_reported_with_their_lines():
         rows_of(content)
     header, *lines = str(refusal.value).splitlines()
     assert "3 bad rows" in header
-    assert [line.split()[1] for line in lines] == ["6", "8", "9"]
+    assert [line.split()[1] for line in lines[:-1]] == ["6", "8", "9"]
+    assert lines[-1].startswith("Columns read as")
     assert "estimate: 'x' is not a number" in lines[0]
     assert "se: -1 is not possible" in lines[0]
     assert "\x1b" not in lines[2]

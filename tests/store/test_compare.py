@@ -15,7 +15,7 @@ Oak 2003,-30,20,point,7,
 Ash 2004,5,11,name,,
 Fir 2010,-26,16,name,9,
 """
-SECOND = """Study,Estimate,SE,Task,Age,coder
+SECOND = """Study,Estimate,SE,Task,Age,lab
 Oak 2003,-30,2,point,7,B
 Oak 2003,-12,9,Look,7,B
 ash 2004,5,11,look,4,B
@@ -34,13 +34,13 @@ def test_agreement_by_field_and_what_is_to_settle(cli):
         ["Yew 2012"],
     )
     assert [tuple(d.values()) for d in found["disagreements"]] == [
-        ("Elm (2001)", "estimate", -48, -48.2, 1, 4),
-        ("Oak 2003", "se", 20, 2, 3, 1),
-        ("Ash 2004", "task", "name", "look", 4, 3),
-        ("Ash 2004", "age", None, 4, 4, 3),
+        ("Elm (2001)", "estimate", -48, -48.2, 2, 5),
+        ("Oak 2003", "se", 20, 2, 4, 2),
+        ("Ash 2004", "task", "name", "look", 5, 4),
+        ("Ash 2004", "age", None, 4, 5, 4),
     ]
     assert [f["share"] for f in found["fields"]] == [0.75] * 4
-    assert "only one coder has them: 'coder'" in found["notes"][-1]
+    assert "only one coder has them: 'lab'" in found["notes"][-1]
     assert len(cli.json("compare a.csv b.csv --tolerance 0.01")["disagreements"]) == 3
     cli("import e a.csv --scale ms")
     assert "full agreement" in cli("compare e a.csv").stdout
@@ -73,3 +73,46 @@ def test_kappa_and_the_intraclass_correlation():
     rows, error = rows / 49, (np.sum(centred**2) - rows - coders) / 49
     icc = (rows - error) / (rows + error + 2 * (coders - error) / 50)
     assert found["estimate"].icc == pytest.approx(icc)
+
+
+def settled(result):
+    return [(d.study, d.field, d.first, d.second) for d in result.disagreements]
+
+
+def test_ratings_are_compared_however_they_are_spelt():
+    Path("a.csv").write_text(
+        "study,Coder,D1 randomization,Tool,Overall\n"
+        'Elm et al. 2001,A,some concerns,"Ash & Fir, 1992",high\nOak 2003,A,low,X,low\n'
+    )
+    Path("b.csv").write_text(
+        "Study,coder,D1,tool,overall\nElm_2001,B,SC,Ash & Fir 1992,H\nOak 2003,B,H,X,L\n"
+    )
+    assert settled(evisynth.compare("a.csv", "b.csv")) == [("Oak 2003", "D1", "low", "high")]
+
+
+def test_a_slip_is_one_disagreement_even_if_it_is_impossible():
+    first = pd.DataFrame(
+        {"study": [*"ABC"], "m1": 5, "m2": 4, "sd1": 2, "sd2": 2, "n1": 9, "n2": 9}
+    )
+    second = first.assign(m1=[5, 6, 5], sd2=[2, 2, -2])
+    assert settled(evisynth.compare(first, second, scale="smd")) == [
+        ("B", "reported mean1", 5, 6),
+        ("C", "reported sd2", 2, -2),
+    ]
+
+
+def test_two_sheets_of_one_workbook_with_numbered_codes():
+    codes = pd.DataFrame({"Article": [*"AABC"], "n (pre)": 9, "n (post)": 8, "kind": [1, 2, 3, 3]})
+    with pd.ExcelWriter("both.xlsx") as book:
+        codes.to_excel(book, sheet_name="one", index=False)
+        codes.assign(kind=[2, 1, 3, 1]).to_excel(book, sheet_name="two", index=False)
+    found = evisynth.compare("both.xlsx", "both.xlsx", sheet="one", second_sheet="two")
+    assert settled(found) == [("C", "kind", 3, 1)]
+    chance = (1 * 2 + 1 * 1 + 2 * 1) / 16
+    assert found.fields[-1].kappa == pytest.approx((0.75 - chance) / (1 - chance))
+
+
+def test_studies_that_were_numbered_differently_pair_within_their_paper():
+    first = pd.DataFrame({"paper": "P", "study": ["1", "2"], "estimate": [1, 2], "se": 1})
+    found = evisynth.compare(first, first.assign(study="1"))
+    assert (found.k, settled(found)) == (2, [])

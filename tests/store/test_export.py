@@ -121,7 +121,10 @@ def test_standard_output_has_single_line_ends(cli, agreement):
 def test_no_formula_reaches_a_spreadsheet(cli):
     cli("effect add e --scale ms")
     cli("add e --study '=1+1' --estimate -1 --se 1 --moderator @m=+A1")
-    assert cli("export e").stdout.splitlines() == ["study,estimate,se,'@m", "'=1+1,-1,1,'+A1"]
+    assert cli("export e").stdout.splitlines() == [
+        "study,estimate,se,'@m,field:scale",
+        "'=1+1,-1,1,'+A1,ms",
+    ]
     cli("export e --output e.xlsx")
     with zipfile.ZipFile("e.xlsx") as book:
         assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")

@@ -10,19 +10,40 @@ type Rating = Literal["low", "no information", "some concerns", "high", "critica
 
 # From best to worst, each with the words of RoB 1, RoB 2 and ROBINS-I for it.
 RATINGS: dict[Rating, tuple[str, ...]] = {
-    "low": ("low",),
+    "low": ("low", "l"),
     "no information": ("no information", "ni"),
-    "some concerns": ("some concerns", "some concern", "unclear", "moderate"),
-    "high": ("high", "serious"),
+    "some concerns": ("some concerns", "some concern", "some", "sc", "unclear", "u", "moderate"),
+    "high": ("high", "h", "serious"),
     "critical": ("critical", "very high"),
 }
 _PREFIX = re.compile(r"(rob2?|risk[\W_]*of[\W_]*bias)([\W_]+|$)", re.IGNORECASE)
-_OTHER_NAME = re.compile(r".*(?<![a-z])bias(?![a-z]).*|d[1-7]", re.IGNORECASE)
+DOMAIN_NUMBER = re.compile(r"d[1-7](?![^\W_])", re.IGNORECASE)  # as in `D1` and `D1_randomization`
+_BIAS = re.compile(r"(?<![a-z])bias(?![a-z])")
+# The tools' own words for their domains, which other moderators may have too.
+_TOOLS_WORD = re.compile(
+    r"overall|randomi[sz]|deviation|mis+ing|outcome data|measurement|selecti|report|sequence"
+    r"|allocation|blinding|attrition|confounding|classification"
+)
 
 
 def rating(value: object) -> Rating | None:
     word = re.sub(r" risk( of bias)?$", "", folded(value).replace("_", " "))
     return next((name for name, words in RATINGS.items() if word in words), None)
+
+
+def _words(column: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", column).strip()
+
+
+def _says_bias(column: str) -> bool:
+    return any(
+        [_PREFIX.match(column), DOMAIN_NUMBER.match(column), _BIAS.search(folded(_words(column)))]
+    )
+
+
+def is_domain(column: str) -> bool:
+    """Whether a column of this name may hold ratings."""
+    return _says_bias(column) or _TOOLS_WORD.search(folded(_words(column))) is not None
 
 
 def domains(collection: Collection) -> dict[str, str]:
@@ -34,15 +55,17 @@ def domains(collection: Collection) -> dict[str, str]:
         ]
         return 2 * sum(rating(value) is not None for value in values) > len(values)
 
-    names = collection.moderator_names
-    columns = [n for n in names if (_PREFIX.match(n) or _OTHER_NAME.fullmatch(n)) and is_rated(n)]
-    columns += [n for n in names if columns and folded(n) == "overall" and is_rated(n)]
+    columns = [name for name in collection.moderator_names if is_domain(name) and is_rated(name)]
+    # "Attrition: high" on its own is a moderator like any other.
+    if sum(not _says_bias(name) for name in columns) < 3:
+        marked = list(filter(_says_bias, columns))
+        columns = marked + [name for name in columns if marked and folded(name) == "overall"]
     return {_readable(column): column for column in columns}
 
 
 def _readable(column: str) -> str:
     prefix = _PREFIX.match(column)
-    name = column[prefix.end() if prefix else 0 :].replace("_", " ").strip()
+    name = _words(column[prefix.end() if prefix else 0 :])
     return (
         "Overall" if not name or folded(name).startswith("overall") else name[0].upper() + name[1:]
     )

@@ -1,6 +1,7 @@
 """How far two coders' tables of the same papers agree."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -9,19 +10,21 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from evisynth.core.estimate import Estimate
-from evisynth.core.text import same_value
+from evisynth.core.text import folded, same_value
+from evisynth.evidence.risk_of_bias import DOMAIN_NUMBER, is_domain, rating
+from evisynth.intake.cells import plain_name
+from evisynth.intake.entry import LACKING
+from evisynth.intake.fields import FAULTY, FIGURES
 from evisynth.intake.sharing.three_way import fields
 
 type Coded = dict[str, Any]
 
 _FREE_TEXT = ("study", "citation", "location", "note", "fitted")
+_CODER = re.compile(
+    r"(coder|rater|reviewer|extractor|assessor)(id|name|initials)?|(coded|extracted)by"
+)
 _APART = 1e6  # the cost of a pair that is none
 _FLAGS = ("reversed", "imputed", "bound")
-
-
-def _plain_name(text: object) -> str:
-    """`Smith et al. (2020)` and `smith et al 2020` are one."""
-    return "".join(filter(str.isalnum, str(text).casefold()))
 
 
 def coded(row: Estimate) -> Coded:
@@ -29,35 +32,65 @@ def coded(row: Estimate) -> Coded:
     values = {}
     for (field, *rest), value in fields(row).items():
         if field == "moderators":
-            values[" ".join(rest).casefold()] = value
+            name = " ".join(rest)
+            if domain := DOMAIN_NUMBER.match(name):
+                name = domain[0].upper()
+            if name.startswith(FAULTY):  # as it was typed, beside the other coder's figure
+                name = name.removeprefix(FAULTY)
+                name = f"reported {name}" if name in FIGURES else name
+            values[name] = rating(value) or value if is_domain(name) else value
         elif field == "paper":
-            values[field] = _plain_name(value)
-        elif field not in _FREE_TEXT:
+            values[field] = plain_name(value)
+        elif field not in _FREE_TEXT and not "".join(rest).startswith(FAULTY):
             values[" ".join([field, *rest])] = str(value) if isinstance(value, list) else value
     values |= {name: "yes" if getattr(row, name) else "no" for name in _FLAGS}
-    return values | {"excluded": "yes" if row.excluded and not row.is_incomplete else "no"}
+    values["excluded"] = "no" if (row.excluded or LACKING).startswith(LACKING) else "yes"
+    return values
+
+
+def codings_of(*sides: Sequence[Estimate]) -> list[list[Coded]]:
+    """Each coder's rows, with a column under one name however they spelt it."""
+    codings = [list(map(coded, rows)) for rows in sides]
+    spellings: dict[str, str] = {}
+    names = {
+        name: spellings.setdefault("".join(filter(str.isalnum, name.casefold())), name)
+        for name in dict.fromkeys(name for rows in codings for row in rows for name in row)
+        if not _CODER.fullmatch(plain_name(name))
+    }
+    return [
+        [{names[k]: v for k, v in row.items() if k in names} for row in rows] for rows in codings
+    ]
+
+
+def category(value: object) -> str:
+    """Text without its letter case, stray spaces and punctuation."""
+    return folded(re.sub(r"[.,;](?!\d)", " ", str(value)))
 
 
 def agree(one: Any, other: Any, tolerance: float) -> bool:
     if one is None or other is None:
         return one is other
     if isinstance(one, str) or isinstance(other, str):
-        return same_value(one, other)
+        return same_value(one, other) or category(one) == category(other)
     return math.isclose(one, other, rel_tol=max(tolerance, 1e-9))
 
 
-def paired(first: Sequence[Estimate], second: Sequence[Estimate]) -> list[tuple[int, int]]:
-    """Positions of rows with the same label. Within a label, the most alike go together."""
-    papers = {_plain_name(row.paper) for row in first if row.paper}
-    by_paper = papers & {_plain_name(row.paper) for row in second if row.paper}
-    groups: dict[object, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for side, rows in enumerate((first, second)):
-        for n, row in enumerate(rows):
-            groups[_plain_name(row.study)][side].append(n)
-    pairs = []
-    for ones, others in groups.values():
-        if ones and others:
-            left, right = [coded(first[i]) for i in ones], [coded(second[j]) for j in others]
+def paired(
+    first: Sequence[Estimate], second: Sequence[Estimate], codings: Sequence[Sequence[Coded]]
+) -> list[tuple[int, int]]:
+    """Positions of rows with the same label, or else the same paper. The most alike go together."""
+    papers = {plain_name(row.paper) for row in first if row.paper}
+    by_paper = papers & {plain_name(row.paper) for row in second if row.paper}
+    pairs: list[tuple[int, int]] = []
+    for field in ("study", "paper"):
+        groups: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for side, rows in enumerate((first, second)):
+            taken = {pair[side] for pair in pairs}
+            for n, row in enumerate(rows):
+                if n not in taken and (name := getattr(row, field)):
+                    groups[plain_name(name)][side].append(n)
+        for ones, others in filter(all, groups.values()):
+            left, right = [codings[0][i] for i in ones], [codings[1][j] for j in others]
             costs = np.array([[_cost(a, b, by_paper) for b in right] for a in left])
             chosen = zip(*linear_sum_assignment(costs), strict=True)
             pairs += [(ones[i], others[j]) for i, j in chosen if costs[i, j] < _APART]

@@ -6,6 +6,7 @@ Abstracts, private notes and paths to files are left behind.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,17 @@ def read_references(path: Path, encoding: str | None) -> list[Reference]:
         raise EvisynthError(
             f"'{path}' holds no references.", "Export them from your library as BibTeX or RIS."
         )
-    return found
+    return _with_distinct_keys(found) if is_ris else found
+
+
+def _with_distinct_keys(references: list[Reference]) -> list[Reference]:
+    """Keys that were made from an author and a year recur. They are numbered, to be chosen by."""
+    counts, seen = Counter(one.get("key") for one in references), Counter[str]()
+    for i, one in enumerate(references):
+        if (key := one.get("key")) and counts[key] > 1:
+            seen[key] += 1
+            references[i] = {**one, "key": f"{key}-{seen[key]}"}
+    return references
 
 
 def _from_bibtex(text: str, path: Path) -> Iterator[dict[str, str]]:
@@ -81,7 +92,7 @@ def _from_ris(text: str, path: Path) -> Iterator[dict[str, str]]:
         yield {
             "type": kind,
             "key": first("id"),
-            "author": " and ".join(first("authors", "first_authors")),
+            "author": " and ".join(map(_surname_first, first("authors", "first_authors"))),
             "year": first("year", "publication_year", "date"),
             "title": first("title", "primary_title"),
             "journal" if kind in ("article", "misc") else "booktitle": within,
@@ -91,6 +102,15 @@ def _from_ris(text: str, path: Path) -> Iterator[dict[str, str]]:
             "publisher": first("publisher"),
             "doi": first("doi") or " ".join(first("urls")),
         }
+
+
+def _surname_first(name: str) -> str:
+    """PubMed and Embase put the initials last, with no comma: `Elm AB` or `Elm A.B.`."""
+    last, _, initials = name.strip().rpartition(" ")
+    bare = initials.replace(".", "").replace("-", "")
+    if last and "," not in name and bare.isalpha() and bare.isupper() and len(bare) <= 4:
+        return f"{last}, {' '.join(f'{letter}.' for letter in bare)}"
+    return name
 
 
 def _tidied(entry: dict[str, str]) -> Reference:

@@ -25,8 +25,14 @@ _MARKS = "*†‡§ᵃᵇᶜᵈ "  # of significance or of a footnote, after a n
 _ASCII = str.maketrans(dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")) | {
     code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)
 }
-_INVISIBLE = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff")  # as pasted from a page
+# As pasted from a page, a PDF or a calculator: narrow spaces, soft hyphens and marks of direction.
+_INVISIBLE = str.maketrans(
+    "\u00a0\u2007\u2009\u202f",
+    "    ",
+    "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff",
+)
 _UNIT = re.compile(r"(?<=\S)(?<!\blog)(?<!\bln)\s*[(\[][^()\[\]]*[)\]]$", re.IGNORECASE)
+_FILLERS = re.compile(r"\b(et\.? al|and)\b")
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 or 1.234
@@ -80,7 +86,8 @@ def unreported_among(words: Iterable[str]) -> set[str]:
     others = texts - gaps
     if not others or any(text.startswith("+") for text in others):  # + and -, or +, ? and -
         gaps = {text for text in gaps if any(map(str.isalpha, text))}
-    if all(len(text) <= 2 and text.isupper() for text in others):  # R and NR
+    longest = 2 if len(others) > 2 else 5
+    if all(len(text) <= longest and text.isupper() for text in others):  # R and NR, or NMN and NR
         gaps.discard("NR")
     return gaps
 
@@ -98,6 +105,12 @@ def refuse_error(text: str, place: str = "the cell") -> None:
 def name_key(name: str) -> str:
     """What counts in a column's name: `GIV Mean`, `giv_mean` and `GIV mean (ms)` are one."""
     return "".join(filter(str.isalnum, _UNIT.sub("", name.strip()).casefold()))
+
+
+def plain_name(text: object) -> str:
+    """`Smith et al. (2020)` and `smith 2020` are one, and so are `A & B` and `A and B`."""
+    words = _FILLERS.sub("", str(text).casefold().replace("_", " "))
+    return "".join(filter(str.isalnum, words)) or str(text)
 
 
 def decimal_marks(cells: Iterable[str]) -> str:

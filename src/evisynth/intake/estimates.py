@@ -1,15 +1,18 @@
 """A table of studies as estimates."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from evisynth.core.components import complete_components
 from evisynth.core.errors import EvisynthError, one_of
-from evisynth.core.estimate import OWN_COLUMNS, Collection, Effect, Estimate
+from evisynth.core.estimate import OWN_COLUMNS, Collection, Effect, Estimate, Value
 from evisynth.core.notes import Note
 from evisynth.core.progress import Progress
+from evisynth.core.scale import Scale
 from evisynth.core.text import folded
 from evisynth.intake import ambiguities, combined_cells, fields, habits, headers, table_units
 from evisynth.intake.effect_sizes import MissingFiguresError
@@ -24,7 +27,7 @@ from evisynth.intake.field_columns import (
 )
 from evisynth.intake.formats import follow_format
 from evisynth.intake.groups import uses_medians
-from evisynth.intake.headers import FIELD, MODERATOR, REPORTED
+from evisynth.intake.headers import FIELD, MODERATOR, REPORTED, SCALE
 from evisynth.intake.mapping import match_columns, settled
 from evisynth.intake.printed import is_spare
 from evisynth.intake.reading import NO_SCALE, Reading
@@ -39,15 +42,17 @@ class TableEstimates:
     estimates: tuple[Estimate, ...]
     scale: str
     notes: tuple[str, ...]  # on how the table was read
+    lines: Sequence[int]  # where each estimate is in its file
 
 
-def bad_rows(name: str, problems: Sequence[str]) -> EvisynthError:
+def bad_rows(name: str, problems: Sequence[str], closing: str = "") -> EvisynthError:
     """One refusal for all the rows that cannot be used."""
     more = len(problems) - _MAX_PROBLEMS
     lines = [*problems[:_MAX_PROBLEMS], *([f"... and {more:,} more."] if more > 0 else [])]
     lines = ["".join(c if c.isprintable() else " " for c in line) for line in lines]
     count = "1 bad row" if len(problems) == 1 else f"{len(problems):,} bad rows"
-    return EvisynthError("\n  ".join([f"{name} has {count}, so none was used:", *lines]))
+    text = "\n  ".join([f"{name} has {count}, so none was used:", *lines])
+    return EvisynthError(f"{text}\n{closing}" if closing else text)
 
 
 def read_estimates(
@@ -57,13 +62,17 @@ def read_estimates(
     typed = dict(reading.common)
     _find_columns(reading, analysis, ratios)
     table, mapping = reading.table, reading.mapping
+    if "study" not in mapping and not reading.needs_estimates:
+        raise EvisynthError(
+            f"{table.name} has no column that is known to hold the studies' labels. "
+            f"Its columns are {one_of(table.columns, 30)}.",
+            "Name it with `--column study=HEADER`.",
+        )
     problems: Problems = {}
     columns = {f: field_column(table, f, header, problems) for f, header in mapping.items()}
     columns.setdefault("study", [f"Row {row + 1}" for row in range(len(table))])
-    if "ci_upper" in columns and not {"estimate", "mean1", "difference"} & {
-        *mapping,
-        *reading.choices,
-    }:
+    is_stated = {"estimate", "mean1", "difference"} & {*mapping, *reading.choices}
+    if "ci_upper" in columns and not is_stated and reading.needs_estimates:
         ambiguities.check_midpoints(table, mapping, columns["ci_lower"], columns["ci_upper"])
     for name in sorted(typed.keys() & columns.keys()):
         if set(columns[name]) - {None, typed[name]}:
@@ -72,8 +81,8 @@ def read_estimates(
                 f"Leave it out, or ignore the column with `--column {name}=`.",
             )
     taken = {header for field, header in mapping.items() if field not in headers.ALSO_MODERATORS}
-    further = {h: list(column) for h, column in table.columns.items() if h.startswith(FIELD)}
-    free = [header for header in table.columns if header not in (*taken, *further, ROW_NAMES)]
+    further = {h: list(c) for h, c in table.columns.items() if h.startswith(FIELD) and h != SCALE}
+    free = [h for h in table.columns if h not in (*taken, *further, SCALE, ROW_NAMES)]
     commas = has_decimal_commas(table, mapping)
     extra = {header: free_column(table, header, commas, problems) for header in free}
     reported = {h.removeprefix(REPORTED): extra.pop(h) for h in free if h.startswith(REPORTED)}
@@ -85,11 +94,11 @@ def read_estimates(
         )
     components = {headers.COMPONENTS[f]: columns.pop(f) for f in mapping if f in headers.COMPONENTS}
     wanted = reading.wanted().tolist()
-    if ratios or columns.keys() & {"ci_lower", "z"}:
-        rows = by_row(columns, len(table))
-        table_units.settle_ratios(
-            reading, [r for r, w in zip(rows, wanted, strict=True) if w], ratios
-        )
+    may_be_ratios = Scale.of(reading.scale).is_ratio and "estimate" in columns
+    if ratios or may_be_ratios or "ci_lower" in columns:
+        rows = compress(by_row(columns, len(table)), wanted)
+        with nullcontext() if reading.needs_estimates else suppress(EvisynthError):
+            table_units.settle_ratios(reading, list(rows), ratios)
 
     scale, common = reading.scale or NO_SCALE, reading.common
     estimates = []
@@ -110,7 +119,9 @@ def read_estimates(
                 estimate = replace(estimate, reported={**estimate.reported, **faulty})
         except EvisynthError as problem:
             is_gap = isinstance(problem, MissingFiguresError) and row not in problems
-            if wanted[row]:
+            if not reading.needs_estimates:
+                described |= _as_typed(reading, row, problems.get(row, ()))
+            elif wanted[row] and "excluded" not in values:
                 (lacking if is_gap else bad)[row] = problem.note
             what = problem.lacking if isinstance(problem, MissingFiguresError) else "valid ones"
             estimate = incomplete_estimate({"study": "-"} | values, scale, described, whole, what)
@@ -123,11 +134,20 @@ def read_estimates(
                 f"{table.place(row)} ({str(columns['study'][row] or 'no label')[:60]}), {problem}"
                 for row, problem in (bad or lacking).items()
             ],
+            f"{_echo(mapping, {})} If one holds something else, ignore it with `--column FIELD=`.",
         )
     chosen = [row for row, used in zip(estimates, wanted, strict=True) if used]
-    table_units.check_sizes(reading, chosen)
-    notes = [_echo(mapping, moderators), *table.notes, *reading.notes, *_row_notes(reading, chosen)]
-    return TableEstimates(tuple(estimates), scale, tuple(notes))
+    notes = [_echo(mapping, moderators), *table.notes, *reading.notes]
+    if reading.needs_estimates:
+        table_units.check_sizes(reading, chosen)
+        notes += _row_notes(reading, chosen)
+    return TableEstimates(tuple(estimates), scale, tuple(notes), table.lines)
+
+
+def _as_typed(reading: Reading, row: int, faulty: Iterable[str]) -> dict[str, Value]:
+    """The cells that hold no possible value, by their field or header."""
+    cells = {name: reading.table.columns[reading.mapping.get(name, name)][row] for name in faulty}
+    return {fields.FAULTY + name: fields.moderator_value(c) or c for name, c in cells.items()}
 
 
 def _find_columns(reading: Reading, analysis: str | None, ratios: bool | None) -> None:
@@ -136,13 +156,15 @@ def _find_columns(reading: Reading, analysis: str | None, ratios: bool | None) -
     follow_format(reading, analysis)
     if ratios is not None and "unit" in reading.common:
         raise EvisynthError("The estimates' unit is known already.", "Leave out --ratios.")
-    mapping = match_columns(reading.table, reading.choices, reading.scale)
+    mapping = match_columns(reading)
     table_units.settle_scale(reading, mapping, ratios)
     reading.mapping = mapping
     habits.drop_summary_rows(reading)
     habits.repeat_dittos(reading)
     habits.fill_down(reading)
     habits.add_years_to_authors(reading)
+    habits.name_numbered_studies(reading)
+    habits.follow_inclusion(reading)
     limits = (mapping.get(field, "") for field in ("ci_lower", "ci", "estimate"))
     if level := next(filter(None, map(headers.interval_level, limits)), None):
         reading.common.setdefault("level", level)
@@ -153,8 +175,9 @@ def _find_columns(reading: Reading, analysis: str | None, ratios: bool | None) -
     table_units.settle_proportions(reading)
     habits.blank_placeholders(reading)
     combined_cells.leading_numbers(reading)
-    table_units.check_unit_columns(reading)
-    ambiguities.check_arms(reading)
+    if reading.needs_estimates:
+        table_units.check_unit_columns(reading)
+        ambiguities.check_arms(reading)
 
 
 def _spare_faults(problems: Mapping[str, str], values: Mapping[str, Any]) -> dict[str, str]:

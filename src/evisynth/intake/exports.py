@@ -13,7 +13,8 @@ from evisynth.core.structure import annotations, further_fields, sparse, with_fu
 from evisynth.core.text import find_name
 from evisynth.intake.cells import MISSING_TEXT
 from evisynth.intake.fields import looks_like_number
-from evisynth.intake.headers import COMPONENTS, FIELD, MODERATOR, REPORTED, is_known
+from evisynth.intake.headers import COMPONENTS, FIELD, MODERATOR, REPORTED, SCALE, is_known
+from evisynth.intake.reading import NO_SCALE
 
 Columns = dict[str, list[Any]]  # None is an empty cell
 
@@ -72,7 +73,7 @@ def _filled(columns: Columns) -> Columns:
     return {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
 
 
-def full_table(rows: Sequence[Estimate]) -> Columns:
+def full_table(rows: Sequence[Estimate], scale: str = NO_SCALE) -> Columns:
     """Every field, under headers that `import` reads back."""
     main: Columns = {"study": [row.study for row in rows]}
     for name in ("estimate", "se"):
@@ -90,7 +91,8 @@ def full_table(rows: Sequence[Estimate]) -> Columns:
     described = _fields(rows, _DETAILS) | _moderators(rows) | _fields(rows, _RECORD)
     if any(described["paper"]):  # an empty cell would be read as the paper above it
         described["paper"] = [paper or "NA" for paper in described["paper"]]
-    return main | _filled(described | components | reported | _further(rows))
+    scales = {SCALE: [None if scale == NO_SCALE else scale] * len(rows)}
+    return main | _filled(described | components | reported | _further(rows) | scales)
 
 
 def metafor_table(rows: Sequence[Estimate]) -> Columns:

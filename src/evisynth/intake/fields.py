@@ -59,8 +59,8 @@ TEXTS = ("study", "paper", "citation", "sample", "location", "note", "excluded")
 FLAGS = ("reversed", "imputed", "bound")
 FIELDS = FIGURES | NUMBERS | {*TEXTS, *FLAGS, "design"}
 
-_YES = frozenset({"1", "yes", "y", "true", "t", "x", "wahr", "ja"})
-_NO = frozenset({"0", "no", "n", "false", "f", "falsch", "nein"})
+YES = frozenset({"1", "yes", "y", "true", "t", "x", "wahr", "ja"})
+NO = frozenset({"0", "no", "n", "false", "f", "falsch", "nein"})
 _DESIGNS = {
     "within": re.compile(r"(?i)\s*(within|paired|repeated|cross.?over)(?!.*between)"),
     "between": re.compile(r"(?i)\s*(between|independent|parallel|unpaired)(?!.*within)"),
@@ -103,9 +103,9 @@ def _doubts(name: str, text: str) -> bool:
 
 def _flag(value: object) -> bool:
     word = str(value).strip().casefold()
-    if word not in _YES | _NO:
+    if word not in YES | NO:
         raise EvisynthError(f"'{word[:60]}' is neither yes nor no. Write one of the two.")
-    return word in _YES
+    return word in YES
 
 
 def _design(value: object) -> str:
@@ -139,7 +139,7 @@ def field_value(name: str, value: Any) -> Any:
     """A field's value, typed and checked; None where there is none."""
     if name in TEXTS:
         text = text_value(value)
-        if name == "excluded" and str(text).casefold() in _NO:  # a column of yes and no
+        if name == "excluded" and str(text).casefold() in NO:  # a column of yes and no
             return None
         if name in ("paper", "sample", "excluded") and is_unreported(text or ""):
             return None

@@ -1,7 +1,9 @@
 """Other programs' tables, in which a column's name means what that program says it does."""
 
-from evisynth.core.errors import EvisynthError
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.scale import Scale
+from evisynth.intake.cells import MISSING_TEXT
+from evisynth.intake.headers import SCALE
 from evisynth.intake.reading import Reading
 from evisynth.intake.revman import is_revman, read_revman
 
@@ -15,10 +17,24 @@ def follow_format(reading: Reading, analysis: str | None) -> None:
             "Leave out {option}.",
             "analysis",
         )
+    elif SCALE in reading.table.columns:
+        _export(reading)
     elif reading.header("participantdesign") and reading.header("studyid") and reading.header("n1"):
         _metalab(reading)
     elif ".g" in reading.table.columns and ".g_se" in reading.table.columns:
         _metapsy(reading)
+
+
+def _export(reading: Reading) -> None:
+    """Our own export names its scale."""
+    scales = sorted(set(reading.table.columns[SCALE].texts) - MISSING_TEXT)
+    reading.scale = reading.scale or next(iter(scales), None)
+    unit = reading.common.get("unit", reading.scale)
+    if set(scales) - {unit} and "unit" not in reading.choices:
+        raise EvisynthError(
+            f"{reading.table.name} was exported in {one_of(scales)}, and the scale is {unit}.",
+            "Use an effect on its scale. If its column is wrong, add `--column unit=`.",
+        )
 
 
 def _metalab(reading: Reading) -> None:

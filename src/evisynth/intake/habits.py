@@ -10,6 +10,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import YEAR_NAMES
 from evisynth.core.notes import Note
 from evisynth.intake.cells import NOT_SIGNIFICANT, is_unreported, name_key
+from evisynth.intake.fields import NO, YES, field_value
 from evisynth.intake.headers import is_export
 from evisynth.intake.reading import Reading
 
@@ -35,6 +36,10 @@ _PERHAPS_SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _DITTO = frozenset({'"', "''", "”", "〃", "ditto", "idem", "ibid", "same as above", "同上"})
+_AUTHOR_NAMES = ("author", "authors", "firstauthor")
+_INCLUSION = re.compile(
+    r"(included?|inclusion|used?(?=.))(in|for)?(the)?(meta|ma|main)?(analys[ie]s)?"
+)
 _EXPERIMENT_NAMES = ("experiment", "exp", "expt", "expno", "expnum", "exptnum", "experimentnumber")
 
 
@@ -182,9 +187,53 @@ def experiments_as_samples(reading: Reading) -> None:
 
 def add_years_to_authors(reading: Reading) -> None:
     header = reading.mapping.get("study", "")
-    if name_key(header) in ("author", "authors", "firstauthor") and reading.header(*YEAR_NAMES):
-        pairs = zip(reading.table.columns[header], reading.texts(*YEAR_NAMES), strict=True)
+    if name_key(header) in _AUTHOR_NAMES and reading.header(*YEAR_NAMES):
+        reading.table = reading.table.with_columns({header: _with_years(reading, header)})
+
+
+def _with_years(reading: Reading, authors: str) -> list[str]:
+    pairs = zip(reading.table.columns[authors], reading.texts(*YEAR_NAMES), strict=True)
+    return [a and (a if is_unreported(year) or year in a else f"{a} {year}") for a, year in pairs]
+
+
+def name_numbered_studies(reading: Reading) -> None:
+    """Studies that are numbered afresh in each paper need their authors to tell them apart."""
+    table, mapping, authors = reading.table, reading.mapping, reading.header(*_AUTHOR_NAMES)
+    if not authors or "study" in reading.choices or not {"study", "paper"} <= mapping.keys():
+        return
+    numbers, papers = (table.columns[mapping[field]] for field in ("study", "paper"))
+    if is_export(table) or not all(text.isdigit() for text in numbers.texts):
+        return
+    studies = set(zip(papers, numbers, strict=True))
+    cited: dict[str, str] = {}
+    for paper, name in zip(papers, _with_years(reading, authors), strict=True):
+        cited[paper] = cited.get(paper) or name
+    if len(studies) > len(numbers.texts) and all(cited.values()):
+        counts = Counter(paper for paper, _ in studies)
         labels = [
-            a and (a if is_unreported(year) or year in a else f"{a} {year}") for a, year in pairs
+            f"{cited[paper]}, study {number}" if counts[paper] > 1 else cited[paper]
+            for paper, number in zip(papers, numbers, strict=True)
         ]
-        reading.table = reading.table.with_columns({header: labels})
+        reading.table = table.with_columns({mapping["study"]: labels})
+        reading.notes.append(f"The numbers in '{mapping['study']}' were labelled by '{authors}'.")
+
+
+def follow_inclusion(reading: Reading) -> None:
+    """A row with "no" under a header such as `Included in the analysis` is excluded."""
+    table, mapping = reading.table, reading.mapping
+    if "excluded" in reading.choices or is_export(table):
+        return
+    for header, column in table.columns.items():
+        if not _INCLUSION.fullmatch(name_key(header)) or header in mapping.values():
+            continue
+        answers = {text.casefold() for text in column.texts if not is_unreported(text)}
+        if answers & NO and answers & YES and answers <= YES | NO:
+            own = mapping.setdefault("excluded", f"{header}: excluded")
+            stated = reading.table.columns.get(own, [""] * len(table))
+            reasons = [
+                field_value("excluded", reason) or (f"{header}: {cell}" * (cell.casefold() in NO))
+                for reason, cell in zip(stated, column, strict=True)
+            ]
+            reading.table = reading.table.with_columns({own: reasons})
+            text = f"The rows that '{header}' does not include are kept as excluded rows."
+            reading.notes.append(Note(text, "To use them all, add `--column excluded=`."))

@@ -13,13 +13,14 @@ from evisynth.intake.tables import Table
 
 # Prefixes of headers that `export` writes.
 PREFIXES = MODERATOR, REPORTED, FIELD = "moderator:", "reported:", "field:"
+SCALE = f"{FIELD}scale"
 ALSO_MODERATORS = ("design", "conditions")
 COMPONENTS = {f"sd_{name}": name for name in SD_NAMES} | {name: name for name in CORRELATION_NAMES}
 
 # The usual names beside each field's own, best first: ours, metafor's, meta's, MetaLab's, RevMan's.
 _USUAL = {
     "study": "studlab slab study_label study_name label study_id publication paper name "
-    "experiment author authors first_author reference citation trial id",
+    "experiment author_year author authors first_author reference references citation trial id",
     "estimate": "yi TE d_calc g_calc GIV_mean effect_estimate effect effect_size est ES "
     "mean_difference posterior_mean beta lnHR logHR lnOR logOR lnRR logRR log_odds_ratio "
     "log_hazard_ratio log_risk_ratio",
@@ -31,9 +32,9 @@ _USUAL = {
     "ci_upper": "ci_ub ci_high ci_end upper_ci upper cri_high cri_upper conf_high ucl "
     "upper_limit uci ul",
     "level": "ci_level conf_level",
-    "t": "ti t_value tval",
+    "t": "ti t_value tval t_stat",
     "z": "z_value zval",
-    "f": "f_value fval",
+    "f": "f_value fval f_stat",
     "p": "p_value pval",
     "df": "df_error df_den den_df",
     "df_effect": "df_num num_df",
@@ -47,19 +48,19 @@ _USUAL = {
     "n2": "n2i n_c total_2 control_n",
     "n": "ni",
     "r": "ri corr cor correlation",
-    "events1": "ai x1i event_e experimental_cases experimental_events treatment_events",
-    "events2": "x2i event_c control_cases control_events",
-    "nonevents1": "bi",
-    "nonevents2": "di",
+    "events1": "ai x1i tpos event_e experimental_cases experimental_events treatment_events",
+    "events2": "x2i cpos event_c control_cases control_events",
+    "nonevents1": "bi tneg",
+    "nonevents2": "di cneg",
     "paper": "paper_id publication article",
-    "citation": "long_cite reference",
+    "citation": "long_cite full_citation reference",
     "sample": "sample_id same_infant same_infant_calc",
     "subjects": "n_subjects n_subj nsubj participants n_participants sample_size",
     "items": "n_items n_item",
     "baseline": "baseline_ms baseline_rt",
     "location": "page",
     "note": "notes comment comments",
-    "excluded": "exclusion_reason",
+    "excluded": "exclude exclusion_reason",
 }
 # Common words, which are fields only in a table that has no estimates.
 WITHOUT_ESTIMATES = {
@@ -82,24 +83,32 @@ WITHOUT_ESTIMATES = {
 }
 _ARMS = {
     "1": "treat treated treatment trt tx t exp experimental int intervention",
-    "2": "control controls ctrl ctl con c placebo",
+    "2": "control controls ctrl ctl con c placebo comparator comparison",
 }
 _OF_AN_ARM = {"events": "events event cases", "n": "n total", "mean": "mean m", "sd": "sd"}
 # Likewise a figure with its arm, in either order, such as `events_treat` and `Control SD`.
 BY_ARM = {
     field + group: [
         name
-        for figure, arm in product(figures.split(), arms.split())
+        for figure in figures.split()
+        for arm in map("".join, [*product(arms.split(), ("", "group", "arm")), ("group", group)])
         for name in (figure + arm, arm + figure)
     ]
     for field, figures in _OF_AN_ARM.items()
     for group, arms in _ARMS.items()
 }
+# A figure with the name of the estimates' column, in either order, such as `se_beta`.
+OF_ESTIMATE = {
+    "se": "se",
+    "variance": "var variance",
+    "ci_lower": "ci_lower ci_low lower lower_ci lci",
+    "ci_upper": "ci_upper ci_high upper upper_ci uci",
+}
 # And these only in one that has nothing else to make them from.
 LAST_RESORT = (
     "odds_ratio hazard_ratio risk_ratio relative_risk rate_ratio ratio OR HR RR IRR aOR aHR aRR "
     "adjusted_OR adjusted_HR adjusted_RR MD SMD RD risk_difference hedges_g cohens_d fisher_z "
-    "proportion prevalence"
+    "proportion prevalence beta"
 )
 _ONLY_BY_CHOICE = ("unit", "ci", "trials", "se_log", *WITHOUT_ESTIMATES)
 _ALL = sorted(fields.FIELDS | COMPONENTS.keys() | {"ci"})
@@ -113,6 +122,7 @@ _KNOWN_KEYS = frozenset(name_key(name) for names in NAMES.values() for name in n
 HEADER_NAMES = frozenset(key for key in _KNOWN_KEYS if len(key) > 1) | {
     name_key(name) for name in [*LAST_RESORT.split(), "events", "cases", "xi", "year"]
 }
+HEADER_NAMES |= {name for names in BY_ARM.values() for name in names if len(name) > 3}
 
 _LEVEL = re.compile(r"(\d\d(?:\.\d+)?)\s*%")
 
@@ -126,6 +136,11 @@ def is_known(header: str) -> bool:
         "unit",
         "scale",
     )
+
+
+def names_beside(estimate: str, field: str) -> list[str]:
+    key = name_key(estimate)
+    return [name for word in OF_ESTIMATE[field].split() for name in (word + key, key + word)]
 
 
 def header_key(header: str) -> str:

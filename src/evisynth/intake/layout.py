@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.intake.cells import Cell, cell_text, name_key
+from evisynth.intake.stacked_headers import MAX_HEADER_ROWS, joined_header
 
 type Rows = Iterator[tuple[int, Sequence[Cell]]]  # from the header on, each with its line
 type _TextRows = Iterator[tuple[int, list[str]]]
@@ -66,7 +67,21 @@ def sheet_rows(name: str, sheets: Mapping[str, list[list[Cell]]], keys: set[str]
     if len(tables) > 1:
         raise EvisynthError(f"{name} has tables on {one_of(tables)}.", "Name one with --sheet.")
     for title in tables:
-        yield from islice(enumerate(sheets[title], 1), headers[title].position, None)
+        position = headers[title].position
+        above = [list(map(cell_text, row)) for row in sheets[title][:position]]
+        yield from _with_one_header(
+            above, islice(enumerate(sheets[title], 1), position, None), keys
+        )
+
+
+def _with_one_header(above: list[list[str]], rows: Rows, keys: set[str]) -> Rows:
+    start = list(islice(rows, 3 * MAX_HEADER_ROWS))
+    if not start or len(start[0][1]) > MAX_COLUMNS:
+        return chain(start, rows)
+    above = above[1 - MAX_HEADER_ROWS :]
+    texts = [*above, *(list(map(cell_text, row)) for _, row in start)]
+    names, last = joined_header(texts, len(above), keys)
+    return chain([(start[0][0], names)], start[last - len(above) + 1 :], rows)
 
 
 def _first_rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
@@ -88,6 +103,11 @@ def text_rows(
     def header_under(delimiter: str) -> _Header:
         return _header(_first_rows(head, delimiter), keys)
 
+    # R reads a header with tabs above rows that are aligned by spaces.
+    first, *rest = [line for line in head if line.strip()] or [""]
+    is_aligned = "\t" in first and bool(rest) and not re.search("[\t;,|]", "".join(rest))
+    if is_aligned:
+        head = [line.replace("\t", " ") for line in head]
     headers = {delimiter: header_under(delimiter) for delimiter in _DELIMITERS}
     # Within a lone column, a space in the header or a decimal comma parts nothing.
     parted = any(h.width > 1 and h.is_regular for d, h in headers.items() if d != " ")
@@ -105,6 +125,8 @@ def text_rows(
 
     def rows() -> _TextRows:
         lines: Iterable[str] = islice(text(), skipped, None)
+        if is_aligned:
+            lines = (line.replace("\t", " ") for line in lines)
         if delimiter != " ":  # a space after a closing quotation mark is only stray
             stray = re.compile(rf'(?<!")" +(?=[{delimiter}\r\n]|$)')
             lines = (stray.sub('"', line) if '" ' in line else line for line in lines)
@@ -127,7 +149,10 @@ def text_rows(
             ) from None
 
     quoted = bool(head) and head[skipped].startswith('"')
-    return delimiter, _with_row_names(rows(), delimiter, quoted)
+    found = _with_row_names(rows(), delimiter, quoted)
+    if delimiter == " ":  # spaces cannot show which columns a heading spans
+        return delimiter, found
+    return delimiter, _with_one_header(list(_first_rows(head[:skipped], delimiter)), found, keys)
 
 
 def footnotes_from(rows: Sequence[tuple[int, Sequence[Cell]]], width: int) -> int:

@@ -11,9 +11,12 @@ from evisynth.intake.headers import (
     BY_ARM,
     LAST_RESORT,
     NAMES,
+    OF_ESTIMATE,
     PREFIXES,
     WITHOUT_ESTIMATES,
     header_key,
+    is_export,
+    names_beside,
 )
 from evisynth.intake.reading import Reading
 from evisynth.intake.table_units import unit_in
@@ -45,12 +48,17 @@ _BESIDE = {
     "nonevents1": {"events1"},
     "nonevents2": {"events1"},
 }
+_PLACE_IN_A_PAPER = re.compile(r"(?i)\d|\b(tab|fig|text|abstract|suppl|appendix|result|page)")
 _METALAB_PAIRS = {"dcalc": "dvarcalc", "gcalc": "gvarcalc"}
 
 
-def match_columns(table: Table, choices: Mapping[str, str], scale: str | None) -> dict[str, str]:
-    """{field: header}. `choices` come first; one with an empty header switches its field off."""
-    chosen = dict(choices)
+class NoEstimatesError(EvisynthError):
+    """Nothing in the table gives an estimate or an SE."""
+
+
+def match_columns(reading: Reading) -> dict[str, str]:
+    """{field: header}. The choices come first; one with an empty header switches its field off."""
+    table, chosen, scale = reading.table, dict(reading.choices), reading.scale
     mapping = {field: header for field, header in chosen.items() if header}
     if mapping.keys() & {"se", "variance", "se_log", "ci", "ci_lower"}:  # nothing may outrank it
         chosen = {"se": "", "variance": ""} | chosen
@@ -69,16 +77,18 @@ def match_columns(table: Table, choices: Mapping[str, str], scale: str | None) -
             taken = {h for h in taken if not re.search(r"\d\W*[(\[±]", table.columns[h][0])}
         for key in () if field in chosen or field in mapping else map(name_key, names):
             headers = [h for h in by_key.get(key, ()) if h not in taken and _fits(table, field, h)]
-            if len(headers) > 1:
+            if len(headers) > 1 and reading.needs_estimates:
                 raise EvisynthError(
                     f"{table.name}: each of {one_of(headers)} could be the {field}.",
                     f"Choose with --column {field}=HEADER.",
                 )
-            if headers:
+            if len(headers) == 1:
                 mapping[field] = headers[0]
                 return
 
     usual = _names_for(by_key, mapping)
+    if Scale.of(scale).standardised_by:  # a slope is no standardised difference
+        usual["estimate"] = [name for name in usual["estimate"] if name != "beta"]
     for field in ("study", "estimate"):
         match(field, usual[field])
     if "estimate" not in mapping:
@@ -101,10 +111,15 @@ def match_columns(table: Table, choices: Mapping[str, str], scale: str | None) -
         named = [h for h in table.columns if h not in mapping.values() and _is_measure(table, h)]
         if len(named) == 1:
             mapping["estimate"] = named[0]
+    if "estimate" in mapping and not mapping.keys() & {"se", "variance", "ci_lower", "ci"}:
+        for field in OF_ESTIMATE:
+            match(field, names_beside(mapping["estimate"], field))
     if not mapping.keys() & {"se", "variance", "ci_lower", "ci"} and "ci" not in chosen:
         for header in by_key.get("ci", ()):
             if header not in mapping.values() and holds_intervals(table.columns[header].texts):
                 mapping["ci"] = header
+    if "study" not in mapping and "paper" in mapping and not reading.needs_estimates:
+        mapping["study"] = mapping["paper"]
     if "study" not in mapping and ROW_NAMES in table.columns:
         mapping["study"] = ROW_NAMES
     return mapping
@@ -176,6 +191,8 @@ def _fits(table: Table, field: str, header: str) -> bool:
     cells = {cell for cell in set(table.columns[header][:1000]) if not is_unreported(cell)}
     if field in ("variance", "sd1", "sd2", "n1", "n2") and cells == {"0"}:
         return False  # RevMan fills the columns that it does not use with zeros
+    if field == "location" and not is_export(table):  # or else the place of the study
+        return 2 * sum(map(bool, map(_PLACE_IN_A_PAPER.search, cells))) >= len(cells)
     if field in ("estimate", "se", "variance", "reversed", *fields.TEXTS):
         return True
     if field in ("t", "z", "f", "f1", "f2"):
@@ -220,9 +237,10 @@ def settled(reading: Reading) -> dict[str, str]:
     if {"sample", "study"} <= mapping.keys() and "paper" not in {*mapping, *chosen}:
         if ambiguities.samples_count_within_labels(table, mapping):
             mapping["paper"] = mapping["study"]
-        elif "sample" not in chosen:
+        elif "sample" not in chosen and reading.needs_estimates:
             ambiguities.check_samples(table, mapping)
-    _check_enough(table, mapping.keys(), scale)
+    if reading.needs_estimates:
+        _check_enough(table, mapping.keys(), scale)
     return mapping
 
 
@@ -257,7 +275,7 @@ def _check_enough(table: Table, given: Set[str], scale: Scale) -> None:
             "the column with --column estimate=HEADER.",
         )
     if missing := [field for field, found in needs.items() if not found]:
-        raise EvisynthError(
+        raise (NoEstimatesError if len(missing) > 1 else EvisynthError)(
             f"{table.name} has no column that is known to hold the {' or the '.join(missing)}. "
             f"Its columns are {one_of(table.columns, 30)}.",
             f"Name it with {' '.join(f'--column {field}=HEADER' for field in missing)}, or name "

@@ -86,13 +86,14 @@ def refuse_other_unit(lower: float, upper: float, scale: str, smallest: float = 
     """For a range that was given with no unit, and looks as if it were not on the scale."""
     known, size = Scale.of(scale), max(abs(lower), abs(upper))
     natural = known.natural
-    is_ratio = known.is_ratio and 0 < lower <= 1 <= upper
+    is_ratio = known.is_ratio and lower > 0
     is_share = not known.has_null and 0 < lower < upper < 1
     if is_ratio or is_share or not smallest <= size <= known.largest:
         like = (natural.lead.removesuffix(" of") or natural.unit) if natural else "another unit"
+        seems = "may be" if is_ratio and not lower <= 1 <= upper else "looks like"
         other = f"`--unit {natural.unit.split()[-1]}`" if natural else "its unit as --unit"
         raise EvisynthError(
-            f"The range {lower:g} to {upper:g} looks like {like}, but the effect is in {scale}.",
+            f"The range {lower:g} to {upper:g} {seems} {like}, but the effect is in {scale}.",
             f"Add {other}, or `--unit {scale}` if that is meant.",
         )
 

@@ -181,9 +181,10 @@ def _standardised_difference(figures: Figures, scale: str) -> Derived | None:
 
 
 def _no_direction(name: str) -> EvisynthError:
-    return EvisynthError(
-        f"estimate: missing. {name} alone has no direction or unit. "
-        "Give the signed difference, or the two means."
+    return MissingFiguresError(
+        "estimate",
+        f"missing. {name} alone has no direction or unit. "
+        "Give the signed difference, or the two means.",
     )
 
 
@@ -200,7 +201,6 @@ def _difference(figures: Figures, scale: str) -> Derived:
                 "Check their signs and units."
             )
     if estimate is None:
-        # An unsigned test is refused, since whoever entered it may take it to be enough.
         if (tests := statistics(figures)) and not figures.keys() & {"t", "z"}:
             raise _no_direction(tests[0].name)
         raise MissingFiguresError(

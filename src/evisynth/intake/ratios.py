@@ -1,12 +1,12 @@
 """Telling a ratio as it is printed from its log, by where it lies in its interval."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from evisynth.core.errors import EvisynthError
 from evisynth.core.scale import Scale, scale_behind
-from evisynth.intake.printed import rounding
+from evisynth.intake.printed import rounding, statistics
 
 type Shape = Literal["ratio", "plain", "either"]
 
@@ -36,6 +36,17 @@ def shape_of(figures: Mapping[str, Any]) -> Shape | None:
     se = figures.get("se") or math.sqrt(figures.get("variance", 0))
     fits = [0.9 < w / (3.92 * se) < 1.1 for w in (upper - lower, math.log(upper / lower)) if se]
     return "plain" if fits == [True, False] else "ratio" if fits == [False, True] else "either"
+
+
+def is_tested_as_log(rows: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether the rows' own tests are of the estimate against 0, and not of its log."""
+    misfit_as_log = misfit_as_ratio = 0.0
+    for row in rows:
+        test = next((test for test in statistics(row) if not test.bound), None)
+        if test and {"estimate", "se"} <= row.keys():
+            misfit_as_log += abs(row["estimate"] / row["se"] - test.size)
+            misfit_as_ratio += abs(abs(math.log(row["estimate"])) / row["se"] - test.size)
+    return misfit_as_log < misfit_as_ratio / 4
 
 
 def with_printed_unit(values: Mapping[str, Any], scale: str) -> dict[str, Any]:

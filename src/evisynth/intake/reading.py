@@ -20,6 +20,7 @@ class Reading:
     scale: str | None
     common: dict[str, Any]  # typed fields that hold for every row
     where: Where = ()
+    needs_estimates: bool = True  # or else it is read for what was coded, with any faults
     mapping: dict[str, str] = field(default_factory=dict)  # {field: header}, once it is settled
     notes: list[str] = field(default_factory=list)
 

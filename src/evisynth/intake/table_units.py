@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_MS, MS, SCALES, Scale, scale_behind, unit_name
 from evisynth.intake.cells import name_key
 from evisynth.intake.headers import is_export
-from evisynth.intake.ratios import shape_of
+from evisynth.intake.ratios import is_tested_as_log, shape_of
 from evisynth.intake.reading import Reading
 
 _AROUND = re.compile(
@@ -31,7 +32,9 @@ _OTHERS = dict.fromkeys(("s", "sec", _SECONDS), _SECONDS) | {
 _OTHER_BASE = re.compile(r"(?<![a-z])log[ _]?(10|2)(?!\d)", re.I)
 _PERCENT = re.compile(r"(?<!\d)(?<!\d )%|percent", re.I)  # but not "95% CI"
 _FAMILIES = {"md": "MD", "smd": "SMD", "rd": "RD", "cor": "r", "zcor": "r"}
+_RATIOS = {"odds ratio", "risk ratio", "hazard ratio", "rate ratio"}
 _LOGGED = ("yi", "te")  # metafor's and meta's, which are on the scale of the analysis
+_COEFFICIENT = re.compile(r"(?i)(?<![a-z])(log|ln|b(eta)?\b|coef|giv)")  # a header that means logs
 _HUGE = 20  # times a mild effect
 _SAY_WHICH = "Say which with `--ratios yes` or `--ratios no`."
 
@@ -135,22 +138,31 @@ def check_unit_columns(reading: Reading) -> None:
         units = cells & {*SCALES} if "measure" not in key else set()
         scale = reading.common.get("unit", reading.scale)
         families = {"ratio" if "ratio" in c else _FAMILIES.get(c.casefold()) for c in cells}
-        if len(units | {scale} - {None}) > 1 or (None not in families and len(families) > 1):
+        is_mixed = len(families - {None}) > 1 and (None not in families or key == "effectmeasure")
+        own = Scale.of(reading.scale)
+        if own.is_ratio and own.counts != "risk" and own.natural:  # log-ratio serves any ratio
+            is_mixed |= bool(cells & _RATIOS - {own.natural.unit})
+        if len(units | {scale} - {None}) > 1 or is_mixed:
             raise EvisynthError(
                 f"{table.name}: the column '{header}' names {one_of(sorted(units or cells))}, and "
-                f"the scale is {scale or 'not given'}.",
+                f"the scale is {reading.scale or 'not given'}.",
                 "Choose the rows of one scale with --where. Convert between ms and log-ms with "
                 f"`--column unit={header}`, or ignore the column with `--column unit=`.",
             )
 
 
 def settle_ratios(reading: Reading, rows: Sequence[Mapping[str, Any]], ratios: bool | None) -> None:
-    """From the intervals of the rows that are wanted, where no header has settled it."""
+    """From the figures of the rows that are wanted, where no header has settled it."""
     scale, name = Scale.of(reading.scale), reading.table.name
     is_logged = name_key(reading.mapping.get("estimate", "")) in _LOGGED and not ratios
     if ratios is False or is_logged or "unit" in reading.common or "unit" in reading.mapping:
         return
     shapes = Counter(map(shape_of, rows))
+    if scale.is_ratio and not ratios and shapes.keys() == {None}:
+        if "se_log" not in reading.mapping:
+            _check_logs(reading, rows)
+            return
+        ratios = True  # only a ratio's SE is called that of its log
     # A lone row in a table of differences may be skewed by chance.
     enough = shapes["ratio"] >= (1 if scale.is_ratio else max(2, len(rows) / 2))
     if not ratios and not (enough and shapes["ratio"] > 4 * shapes["plain"]):
@@ -161,11 +173,7 @@ def settle_ratios(reading: Reading, rows: Sequence[Mapping[str, Any]], ratios: b
                 f"If all are alike: {_SAY_WHICH[:1].lower()}{_SAY_WHICH[1:]} If not, add a column "
                 f"that says ratio or {scale.name} for each row, with `--column unit=HEADER`.",
             )
-        if (
-            scale.is_ratio
-            and not shapes["plain"]
-            and (shapes["either"] or any(map(_below_one, rows)))
-        ):
+        if scale.is_ratio and shapes["either"] and not shapes["plain"]:
             raise EvisynthError(f"{name}: the estimates may be ratios, or their logs.", _SAY_WHICH)
         return
     if reading.scale is not None and not scale.is_ratio:
@@ -183,6 +191,25 @@ def settle_ratios(reading: Reading, rows: Sequence[Mapping[str, Any]], ratios: b
                 "To pool them as they are, add `--ratios no`.",
             )
         )
+
+
+def _check_logs(reading: Reading, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Estimates that are all above 0 and have no intervals may be ratios, unless something says."""
+    table, mapping = reading.table, reading.mapping
+    estimates = [row["estimate"] for row in rows if "estimate" in row]
+    is_named = _COEFFICIENT.search(mapping.get("estimate", "")) or "unit" in reading.choices
+    is_named = is_named or {*reading.texts("scale", "unit")} == {reading.scale}
+    if is_named or is_export(table) or not estimates or min(estimates) <= 0:
+        return
+    if is_tested_as_log(rows):
+        return
+    as_ratios = "`--ratios yes`"
+    if header := mapping.get("se"):
+        as_ratios = f"`--column {shlex.quote('se_log=' + header)}`, if the SEs are their logs'"
+    raise EvisynthError(
+        f"{table.name}: the estimates are all above 0, so they may be ratios, or their logs.",
+        f"For logs, add `--ratios no`. For ratios, add {as_ratios}.",
+    )
 
 
 def settle_proportions(reading: Reading) -> None:
@@ -241,8 +268,3 @@ def check_sizes(reading: Reading, rows: Sequence[Estimate]) -> None:
             "Name their own unit with --scale, such as ms. If they are on that scale after all, "
             "add `--column unit=`.",
         )
-
-
-def _below_one(row: Mapping[str, Any]) -> bool:
-    """A negative z beside a positive estimate takes 1 as the value of no effect."""
-    return bool(row.get("z", 0) < 0 < row.get("estimate", 0) < 1)

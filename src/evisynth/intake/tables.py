@@ -158,13 +158,13 @@ def read_table(
         return _from_frame(name, frames.data_frame(path, sheet, encoding), decimal, max_rows)
     if suffix in workbooks.ENDINGS:
         rows = sheet_rows(name, workbooks.workbook_sheets(path, sheet, max_rows), keys)
-        return _collect(name, rows, max_rows, None, decimal)
+        return _collect(name, rows, keys, max_rows, None, decimal)
     if sheet is not None:
         raise EvisynthError(f"{name} has no sheets.", "Leave out --sheet.")
     try:
         text = files.text_of(path, encoding, max_rows)
         delimiter, rows = text_rows(name, text, keys, decimal)
-        table = _collect(name, rows, max_rows, delimiter, decimal)
+        table = _collect(name, rows, keys, max_rows, delimiter, decimal)
         if encoding is None and not (guess := text().encoding).lower().startswith("utf"):
             cells = chain(table.columns, *(column.texts for column in table.columns.values()))
             if not all(map(str.isascii, cells)):
@@ -222,7 +222,7 @@ def _cleaned(cell: str, guarded: bool) -> str:
 
 
 def _collect(
-    name: str, rows: Rows, max_rows: int, delimiter: str | None, decimal: str | None
+    name: str, rows: Rows, keys: set[str], max_rows: int, delimiter: str | None, decimal: str | None
 ) -> Table:
     header = [_cleaned(cell_text(cell), bool(delimiter)) for cell in next(rows, (0, []))[1]]
     if len(header) > MAX_COLUMNS:
@@ -249,7 +249,7 @@ def _collect(
             coder.codes.extend(map(coder.__getitem__, cells))
         if len(lines) > max_rows:
             raise files.too_many_rows(name, max_rows)
-    columns = _named(name, header, [coder.column() for coder in coders])
+    columns = _named(name, header, [coder.column() for coder in coders], keys)
     return Table(name, columns, lines, delimiter, decimal, tuple(notes))
 
 
@@ -266,14 +266,23 @@ def _fit(
     return [*row, *[""] * width][:width]
 
 
-def _named(name: str, header: list[str], columns: list[Column]) -> dict[str, Column]:
+def _named(
+    name: str, header: list[str], columns: list[Column], keys: set[str] | None = None
+) -> dict[str, Column]:
+    """Different columns with one name are refused if it is among the keys, or else numbered."""
     if not columns or not columns[0]:
         raise EvisynthError(f"{name} has no rows. Give a header, and the values below it.")
     named: dict[str, Column] = {}
+    first = dict(zip(reversed(header), reversed(columns), strict=True))
+    pairs = zip(header, columns, strict=True)
+    repeated = {t for t, cells in pairs if t and first[t] is not cells and [*first[t]] != [*cells]}
     for position, (title, cells) in enumerate(zip(header, columns, strict=True), 1):
         if not title and not cells.is_filled().any():
             continue
-        title = title or (f"column {position}" if named else ROW_NAMES)
-        if named.setdefault(title, cells) is not cells and [*named[title]] != [*cells]:
-            raise EvisynthError(f"{name} has two different columns named '{title}'. Rename one.")
+        if title in repeated:
+            if keys is None or name_key(title) in keys:
+                text = f"{name} has two different columns named '{title}'."
+                raise EvisynthError(text, "Rename one.")
+            title = f"{title} (column {position})"
+        named.setdefault(title or (f"column {position}" if named else ROW_NAMES), cells)
     return named

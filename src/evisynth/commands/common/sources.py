@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class Loaded:
     notes: tuple[str, ...]
     name: str | None  # what to type for SOURCE; None for data in memory
     ids: tuple[int, ...] = ()  # of the estimates, if they are stored
+    lines: Sequence[int] = ()  # or where they are in their table
 
 
 def store_path(db: str | os.PathLike[str] | None = None) -> Path:
@@ -84,7 +85,7 @@ def _tuned_on_whole_samples(prediction: Prediction, collection: Collection) -> P
     return replace(prediction, tuned_on=tuple(dict.fromkeys([*prediction.tuned_on, *mates])))
 
 
-def load_whole(source: Source, options: LoadingOptions) -> Loaded:
+def load_whole(source: Source, options: LoadingOptions, needs_estimates: bool = True) -> Loaded:
     """Every row, unchecked."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     scale = None if options.scale is None else scale_name(options.scale)
@@ -105,9 +106,9 @@ def load_whole(source: Source, options: LoadingOptions) -> Loaded:
         refuse_reading_options(options, f"'{name}' is a collection")
         collection = collection_text.read_collection(Path(str(name)))
     else:
-        read = table_estimates(source, options, scale)
+        read = table_estimates(source, options, scale, needs_estimates)
         effect = Effect(Path(name).stem if name else "data", read.scale)
-        return Loaded(Collection(effect, read.estimates), read.notes, name)
+        return Loaded(Collection(effect, read.estimates), read.notes, name, lines=read.lines)
     if scale not in (None, collection.effect.scale):
         raise EvisynthError(
             f"'{collection.effect.name}' is in {collection.effect.scale}, not {scale}. "
@@ -181,7 +182,11 @@ def open_table(
 
 
 def table_estimates(
-    source: TableSource, options: TableOptions, scale: str | None, **for_all: Any
+    source: TableSource,
+    options: TableOptions,
+    scale: str | None,
+    needs_estimates: bool = True,
+    **for_all: Any,
 ) -> TableEstimates:
     """All of a table's rows. Only those that meet --where are refused for a fault."""
     if is_frozen_file(source):
@@ -191,7 +196,8 @@ def table_estimates(
         )
     table = open_table(source, HEADER_NAMES, options, max_rows=MAX_ESTIMATES)
     where = options.only(WhereOptions).where
-    reading = Reading(table, column_choices(options.column), scale, typed_fields(for_all), where)
+    choices = column_choices(options.column)
+    reading = Reading(table, choices, scale, typed_fields(for_all), where, needs_estimates)
     ratios = None if options.ratios is None else options.ratios == "yes"
     with (options.progress if len(table) > _MANY else silent_stages)("Reading rows") as progress:
         read = read_estimates(reading, options.analysis, ratios, progress)

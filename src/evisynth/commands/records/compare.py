@@ -5,16 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from evisynth.commands.common.command import command
+from evisynth.commands.common.options import Source, TableOptions
 from evisynth.commands.common.result import Result
-from evisynth.commands.common.sources import load_whole
+from evisynth.commands.common.sources import Loaded, is_collection_file, load_whole, stored_name
 from evisynth.commands.records.options import CompareOptions
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Value
-from evisynth.core.text import folded
-from evisynth.intake.agreement import agree, coded, cohens_kappa, intraclass_correlation, paired
+from evisynth.intake.agreement import (
+    agree,
+    category,
+    codings_of,
+    cohens_kappa,
+    intraclass_correlation,
+    paired,
+)
 from evisynth.intake.reading import NO_SCALE
 from evisynth.render.blocks import Block, Section, Table, Text
 from evisynth.render.numbers import count, counted, fixed, percent
+
+_CODES = set(range(-1, 10))  # numbers that may stand for categories
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +42,7 @@ class Disagreement:
     field: str
     first: Value | None
     second: Value | None
-    first_row: int  # counted from 1, without the header
+    first_row: int  # its line or row in the file, or its id in the store
     second_row: int
 
 
@@ -60,9 +69,8 @@ class Comparison(Result):
         )
         for coder, labels in (("first", self.only_first), ("second", self.only_second)):
             if labels:
-                yield Text(
-                    f"Only the {coder} has {counted(len(labels), 'row')}: {one_of(labels, 30)}."
-                )
+                names = one_of(dict.fromkeys(labels))
+                yield Text(f"Only the {coder} has {counted(len(labels), 'row')}: {names}.")
         yield Table(
             "Agreement by field",
             ("Field", "Rows", "Agree", "Kappa", "ICC"),
@@ -103,34 +111,36 @@ def compare(options: CompareOptions) -> Comparison:
             "Give {option} a number from 0 to below 1, such as 0.01.",
             "tolerance",
         )
-    loaded = [load_whole(source, options) for source in (options.first, options.second)]
+    of_second = options.changed(sheet=options.second_sheet) if options.second_sheet else options
+    loaded = [_coding(options.first, options), _coding(options.second, of_second)]
     first, second = (one.collection for one in loaded)
     scales = {one.collection.effect.scale for one in loaded} - {NO_SCALE}
     if len(scales) > 1:
         raise EvisynthError(f"The two are on different scales: {one_of(sorted(scales))}.")
-    pairs = paired(first.estimates, second.estimates)
+    ones, others = sides = codings_of(first.estimates, second.estimates)
+    pairs = paired(first.estimates, second.estimates, sides)
     if not pairs:
         raise EvisynthError(
             "The two have no study's label in common.",
             "Agree on the labels, or name their column with `--column study=HEADER`.",
         )
-    codings = [(coded(first.estimates[i]), coded(second.estimates[j])) for i, j in pairs]
-    given = [
-        dict.fromkeys(name for row in side for name in row) for side in zip(*codings, strict=True)
-    ]
+    codings = [(ones[i], others[j]) for i, j in pairs]
+    names = [dict.fromkeys(name for row in side for name in row) for side in sides]
     # A column that one coder lacks altogether is a difference of form, not of coding.
-    columns = {n: [(a.get(n), b.get(n)) for a, b in codings] for n in given[0] if n in given[1]}
-    columns = {name: cells for name, cells in columns.items() if set(cells) != {("no", "no")}}
+    columns = {n: [(a.get(n), b.get(n)) for a, b in codings] for n in names[0] if n in names[1]}
+    columns = {
+        n: cells for n, cells in columns.items() if set(cells) - {("no", "no"), (None, None)}
+    }
     notes = list(dict.fromkeys(note for one in loaded for note in one.notes))
     if alone := [
-        name for name in given[0] | given[1] if not (name in given[0] and name in given[1])
+        name for name in names[0] | names[1] if not (name in names[0] and name in names[1])
     ]:
         notes.append(f"Not compared, since only one coder has them: {one_of(alone, 30)}.")
+    places = [one.lines or one.ids or range(1, len(one.collection.estimates) + 1) for one in loaded]
     disagreements = (
-        Disagreement(first.estimates[i].study, name, *cells[n], i + 1, j + 1)
+        Disagreement(first.estimates[i].study, name, *columns[name][n], places[0][i], places[1][j])
         for n, (i, j) in enumerate(pairs)
-        for name, cells in columns.items()
-        if not agree(*cells[n], options.tolerance)
+        for name in _causes([k for k, c in columns.items() if not agree(*c[n], options.tolerance)])
     )
     only_first, only_second = (
         tuple(row.study for n, row in enumerate(side.estimates) if n not in taken)
@@ -146,13 +156,29 @@ def compare(options: CompareOptions) -> Comparison:
     )
 
 
+def _coding(source: Source, options: CompareOptions) -> Loaded:
+    """The options for reading a table are for whichever of the two is one."""
+    is_table = not (stored_name(source, options.db) or is_collection_file(source))
+    own = options if is_table else options.changed(**dict.fromkeys(TableOptions.declared))
+    return load_whole(source, own, needs_estimates=False)
+
+
+def _causes(differing: list[str]) -> list[str]:
+    """Where printed figures differ, what is derived from them is nothing more to settle."""
+    if any(name.startswith("reported ") or name == "reversed" for name in differing):
+        return [name for name in differing if name not in ("estimate", "se")]
+    return differing
+
+
 def _agreement(name: str, cells: Sequence[tuple[Any, Any]], tolerance: float) -> FieldAgreement:
     filled = [pair for pair in cells if pair != (None, None)]
     agreeing = sum(agree(*pair, tolerance) for pair in filled)
     values = {value for pair in filled for value in pair} - {None}
     kappa = icc = None
-    if values <= {0, 1} or any(isinstance(value, str) for value in values):
-        kappa = cohens_kappa([(folded(a), folded(b)) for a, b in filled])
-    else:
-        icc = intraclass_correlation([pair for pair in filled if None not in pair])
+    numbers = [pair for pair in filled if None not in pair and str not in map(type, pair)]
+    is_text = not name.startswith("reported ") and str in map(type, values)
+    if is_text or values <= _CODES:
+        kappa = cohens_kappa([(category(a), category(b)) for a, b in filled])
+    if not (is_text or values <= {0, 1}):
+        icc = intraclass_correlation(numbers)
     return FieldAgreement(name, len(filled), agreeing, agreeing / len(filled), kappa, icc)

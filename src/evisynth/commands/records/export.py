@@ -39,7 +39,8 @@ def export(options: ExportOptions) -> Exported:
     rows = collection.included if format == "metafor" else collection.estimates
     if left_out := len(collection.estimates) - len(rows):
         notes.append(f"Left out: {counted(left_out, 'excluded row')}.")
-    notes += serious_notes(collection.estimates, collection.effect.scale)
+    scale = collection.effect.scale
+    notes += serious_notes(collection.estimates, scale)
     if format == "toml" and (name := stored_name(options.source, options.db)):
         text = _shared(name, path, options, notes)
     else:
@@ -48,12 +49,12 @@ def export(options: ExportOptions) -> Exported:
         elif format == "metafor":
             text = exports.csv_text(exports.metafor_table(rows), missing="NA")
         else:
-            text = exports.csv_text(exports.full_table(rows)) if format == "csv" else ""
+            text = exports.csv_text(exports.full_table(rows, scale)) if format == "csv" else ""
         if path:
             # Excel takes a CSV file for UTF-8 only if it starts with the byte order mark.
             content = text.encode("utf-8-sig" if format == "csv" else "utf-8")
             if format == "xlsx":
-                content = exports.workbook_bytes(exports.full_table(rows))
+                content = exports.workbook_bytes(exports.full_table(rows, scale))
             subject = f"the export of '{collection.effect.name}'"
             write_file(path, content, overwrite=options.overwrite, subject=subject)
     return Exported(

@@ -25,6 +25,7 @@ class ImportPlan:
     stored: Mapping[int, Estimate]
     merge: Merge
     notes: tuple[str, ...] = ()
+    only_describes: bool = False  # so that a further moderator is an addition
     predictions: Mapping[Key, tuple[Prediction | None, Prediction | None]] = field(
         default_factory=dict  # before and after
     )
@@ -43,7 +44,8 @@ class ImportPlan:
             lines += [f"{row.study}: new" for row in self.merge.added]
             raise EvisynthError(
                 f"Nothing was imported, because this would change what is stored:{listing(lines)}",
-                "Repeat with --update to apply this, or with --append to add every row as new.",
+                "Repeat with --update to apply this"
+                + ("." if self.only_describes else ", or with --append to add every row as new."),
             )
 
     def _only_completes(self, key: int) -> bool:
@@ -51,6 +53,8 @@ class ImportPlan:
         old, new = self.stored.get(key), self.merge.changed.get(key)
         if old is None or new is None:
             return False
+        if self.only_describes:
+            return old.moderators.items() <= new.moderators.items()
         return new == replace(
             old, design=old.design or new.design, subjects=old.subjects or new.subjects
         )
@@ -65,7 +69,10 @@ class ImportPlan:
 
     def _revised_rows(self) -> Iterator[RowChange]:
         for key, row in self.merge.changed.items():
-            if key in self.stored:
+            if self.only_describes and self._only_completes(key):
+                gained = len(row.moderators) - len(self.stored[key].moderators)
+                yield RowChange.of(key, "changed", row, f"{counted(gained, 'moderator')} added")
+            elif key in self.stored:
                 yield RowChange.of(key, "changed", row, differences(self.stored[key], row))
             else:
                 yield RowChange.of(key, "added", row, "brought back")

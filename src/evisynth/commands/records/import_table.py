@@ -21,13 +21,16 @@ from evisynth.core.estimate import Collection, Effect, Estimate
 from evisynth.core.record import EFFECT
 from evisynth.core.scale import Scale, scale_name
 from evisynth.design.estimates import selected
+from evisynth.intake.characteristics import ONLY_LABELS, described
 from evisynth.intake.collection_text import checked_collection
+from evisynth.intake.mapping import NoEstimatesError
 from evisynth.intake.merge import Merge, Stored, plan_merge, settle_dropped, with_known_names
 from evisynth.intake.predictions import checked_effect
 from evisynth.intake.sharing.conflicts import MAX_LISTED, Conflicts
 from evisynth.intake.sharing.identity import Local
 from evisynth.intake.sharing.pull import plan_pull
 from evisynth.intake.sharing.text import SharedFile, blocks_of, read_shared
+from evisynth.intake.tables import column_choices
 from evisynth.render.numbers import counted
 from evisynth.store.reading import AbsentError, Reader, exists, reading
 from evisynth.store.writing import Writer, bulk_writing
@@ -39,6 +42,8 @@ def import_table(options: ImportOptions) -> Changed:
         raise EvisynthError("--update replaces rows and --append keeps both.", "Give one of them.")
     conflicts, file = Conflicts(listed(options.take)), options.file
     path = Path(file) if isinstance(file, str | os.PathLike) else None
+    if options.moderators:
+        return _import_moderators(options, path)
     if isinstance(file, Collection):
         shared = SharedFile([blocks_of(checked_collection(file))])
         return _import_collection(options, shared, None, conflicts)
@@ -123,6 +128,29 @@ def _import_collection(
         return plan.outcome(change, ids)
 
 
+def _import_moderators(options: ImportOptions, path: Path | None) -> Changed:
+    source: Any = options.file
+    others = options.given().keys() & {*ConventionOptions.declared, "append", "take", "restore"}
+    if others or isinstance(source, Collection) or sources.is_collection_file(source):
+        raise EvisynthError(
+            "Moderators are added from a table, to the rows that are stored.",
+            "Leave out {option}.",
+            min(others, default="moderators"),
+        )
+    choices = ONLY_LABELS | column_choices(options.column)
+    read = sources.table_estimates(source, options.changed(column=choices), None, False)
+    db = sources.store_path(options.db)
+    with reading(db) if options.dry_run else bulk_writing(db) as store:
+        key, effect = found = store.effect(options.effect)
+        live = store.estimates(key)
+        rows, notes = described(live, _split(options, effect, read.estimates)[0])
+        changed = {key: row for key, row in rows.items() if row != live[key]}
+        merge = Merge(changed=changed, unchanged=[*(rows.keys() - changed.keys())])
+        plan = ImportPlan(sharing.origin_of(path), found, effect, live, merge, only_describes=True)
+        plan = _approved(plan, options, [*read.notes, *notes], Conflicts())
+        return plan.outcome(*plan.apply(store)[:2]) if isinstance(store, Writer) else plan.outcome()
+
+
 def _table(options: ImportOptions) -> tuple[Effect, Sequence[Estimate], Sequence[str]]:
     scale, db = options.scale, sources.store_path(options.db)
     if scale is None:
@@ -130,7 +158,11 @@ def _table(options: ImportOptions) -> tuple[Effect, Sequence[Estimate], Sequence
             scale = store.effect(options.effect)[1].scale
     for_all = options.only(ConventionOptions).given()
     source: Any = options.file
-    read = sources.table_estimates(source, options, scale and scale_name(scale), **for_all)
+    try:
+        read = sources.table_estimates(source, options, scale and scale_name(scale), **for_all)
+    except NoEstimatesError as problem:
+        remedy = "If the table only describes studies that are stored, add --moderators."
+        raise EvisynthError(problem.note.text, f"{problem.note.remedy} {remedy}") from None
     if scale is None and not Scale.of(read.scale).is_known:
         raise EvisynthError(
             f"There is no effect '{options.effect}' in '{db}', and the file shows no scale.",
@@ -191,7 +223,7 @@ def _table_plan(
         spared = set(map(id, _split(options, effect, [*rows, *lost.values()])[1]))
         merge = replace(merge, dropped=[key for key, row in lost.items() if id(row) not in spared])
         merge = settle_dropped(merge, stored, conflicts)
-    described = replace(old, contrast=effect.contrast or old.contrast)
-    plan = ImportPlan(origin, found, described, live, merge)
+    revised = replace(old, contrast=effect.contrast or old.contrast)
+    plan = ImportPlan(origin, found, revised, live, merge)
     plan.check_meaning(bool(live.keys() - {*merge.changed, *merge.dropped}))
     return plan

@@ -133,6 +133,10 @@ class ImportOptions(
     )
     restore: bool = option("Update, and bring back the rows that you removed.", default=False)
     append: bool = option("Add every row, even if its label is stored.", default=False)
+    moderators: bool = option(
+        "The table only describes stored studies: add its columns to them, by label or paper.",
+        default=False,
+    )
     dry_run: bool = option("Only show what would be done.", default=False)
 
 
@@ -205,6 +209,9 @@ class CompareOptions(LoadingOptions, command="compare", saves=["table"]):
 
     first: Source = argument("One coder's table, collection or stored effect.", kw_only=False)
     second: Source = argument("The other's.", kw_only=False)
+    second_sheet: str | None = option(
+        "The other coder's sheet, if it has another name.", default=None, otherwise="as --sheet"
+    )
     tolerance: float = option(
         "Numbers agree within this share of their size.", default=0.0, otherwise="none"
     )

@@ -19,6 +19,8 @@ def release_options(typed: Mapping[str, Any], contents: Contents) -> dict[str, A
     defaults |= {"likelihood": "normal", "shared_controls": "ignore"}
     if typed.get("method", "bayes") == "bayes":
         defaults["tau_prior"] = "scaled"
+    if typed.get("range"):  # it was on the scale, even where it could be ratios
+        defaults["unit"] = contents.collection().effect.scale
     plan = contents.results.get("plan")
     options = defaults | (format_1_options(typed, plan) if plan else dict(typed))
     if "where" in options and not _keeps_every_row(options["where"], contents):

@@ -52,10 +52,8 @@ def find_slips(rows: Sequence[Estimate], scale: str, only_serious: bool = False)
 
 def serious_notes(rows: Sequence[Estimate], scale: str) -> list[Note]:
     findings = find_slips(rows, scale, only_serious=True)
-    notes = [
-        Note(f"Check '{rows[f.rows[0]].study}': {f.reason}", kind="caution")
-        for f in findings[:_MAX_NOTES]
-    ]
+    texts = (f"Check '{rows[f.rows[0]].study}': {f.reason}" for f in findings[:_MAX_NOTES])
+    notes = [Note(text, kind="caution") for text in dict.fromkeys(texts)]
     if len(findings) > _MAX_NOTES:
         notes.append(Note("More rows look wrong.", "`evisynth check` lists them.", kind="caution"))
     return notes
