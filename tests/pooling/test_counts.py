@@ -231,7 +231,8 @@ def test_a_category_with_no_events_in_one_arm_gives_a_finite_slope():
 def test_counts_beside_an_adjusted_estimate_are_not_used():
     adjusted = COMMON[:5].assign(estimate=[0.3, 0.5, 0.1, 0.4, 0.9], se=0.3)
     first, second = (
-        evisynth.meta(t, scale="log-odds") for t in (adjusted, adjusted.drop(columns=COLUMNS))
+        evisynth.meta(t, scale="log-odds", ratios="no")
+        for t in (adjusted, adjusted.drop(columns=COLUMNS))
     )
     assert first.mean == second.mean
 
@@ -240,7 +241,7 @@ def test_counts_beside_an_adjusted_estimate_are_not_used():
     ("table", "options", "reason"),
     [
         (RARE[:2], {}, "No trial has an event"),
-        (TABLE_A.assign(estimate=0.2, se=0.1), {"method": "mh"}, "needs each trial's counts"),
+        (TABLE_A.assign(estimate=-0.2, se=0.1), {"method": "mh"}, "needs each trial's counts"),
         (COMMON, {"method": "peto", "scale": "log-ratio"}, "pools log-odds"),
         (COMMON.assign(x=range(7)), {"method": "mh", "moderator": "x"}, "no moderators"),
         (COMMON.assign(sample=list("aabcdef")), {"method": "mh"}, "independent tables"),
