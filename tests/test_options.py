@@ -29,6 +29,16 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_pooling_a_table_loads_no_library_that_it_does_not_need():
+    TABLE_A.to_csv("a.csv", index=False)
+    unused = {"pandas", "matplotlib", "numba", "jinja2", "sqlalchemy", "scipy.stats", "unittest"}
+    code = (
+        "import sys; from evisynth.cli import main; "
+        f"main(['meta', 'a.csv'], standalone_mode=False); print({unused} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
+
+
 @pytest.mark.parametrize(
     "twice", ["--subgroup method --subgroup language", "--method reml --method ml", "--db a --db b"]
 )

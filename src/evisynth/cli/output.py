@@ -1,7 +1,9 @@
 """Calling a command's function with what was typed, and printing what it returns."""
 
 import glob
+import importlib.util
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ def run(kind: type[Options], values: dict[str, Any]) -> None:
     """Passes on only what was given, so that a frozen analysis can supply the rest."""
     from evisynth.render.terminal import printable
 
+    _defer_numpy_tools()
     own = {name: values.pop(name) for name in list(values) if name not in kind.declared}
     as_json, details, plot, size, table = map(
         own.get, ("as_json", "details", "plot", "size", "table")
@@ -47,6 +50,18 @@ def run(kind: type[Options], values: dict[str, Any]) -> None:
         click.echo(f"Note: {printable(note)}", err=True)
     if not getattr(result, "ok", True):
         raise SystemExit(1)
+
+
+def _defer_numpy_tools() -> None:
+    """SciPy's import touches all of NumPy, and these parts would cost it a tenth of a second."""
+    import numpy as np
+
+    for name in ("f2py", "testing", "ma", "polynomial"):
+        if f"numpy.{name}" not in sys.modules:
+            spec: Any = importlib.util.find_spec(f"numpy.{name}")
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            sys.modules[spec.name] = vars(np)[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[spec.name])
 
 
 def _check_size(size: str, plot: Path | None) -> None:
