@@ -178,3 +178,35 @@ def test_effects_with_different_names_are_still_one_family(regions):
     regions.loc[regions["region"] == 2, "condition"] += "er"
     verb = evisynth.fit(regions, by="region").fits[1]
     assert verb.p_adjusted == pytest.approx(3 * verb.effect.p)
+
+
+def test_factors_with_the_same_levels_keep_their_own_effects(trials):
+    long = trials.item // 2 % 2 == 0
+    frame = trials.drop(columns=["condition", "x"]).assign(
+        a=np.where(trials.x > 0, "yes", "no"), b=np.where(long, "yes", "no")
+    )
+    fit = evisynth.fit(frame, "log(rt) ~ a * b + (1 | subject)", contrast=("a=yes", "no"))
+    assert [one.name for one in fit.effects[:2]] == ["a=yes minus a=no", "b=no minus b=yes"]
+    in_ms = sum(c.natural.estimate * (0.5 if "a=yes" in c.name else -0.5) for c in fit.cells)
+    assert fit.in_ms.effect.estimate == pytest.approx(in_ms)
+    upper = frame.assign(b=frame.b.str.upper())
+    fit = evisynth.fit(upper, "log(rt) ~ a * b + (1 | subject)", contrast=("YES", "NO"))
+    assert fit.effect.name == "YES minus NO"
+
+
+def test_times_that_are_logs_already_and_words_as_items(trials):
+    want = evisynth.fit(trials)
+    logged = trials.assign(rt=np.log(trials.rt), word="w" + trials.item.astype(str))
+    found = evisynth.fit(logged.drop(columns="item"))
+    assert found.formula == "rt ~ condition + (1 + condition | subject) + (1 + condition | word)"
+    assert found.in_ms.effect.estimate == pytest.approx(want.in_ms.effect.estimate)
+    assert "word" not in evisynth.fit(logged.drop(columns="item"), column="item=").formula
+    assert evisynth.fit(trials.assign(rt=trials.rt / 60)).formula.startswith("log(rt)")  # seconds
+
+
+def test_responses_that_are_words_or_counts_are_refused_with_a_remedy(trials):
+    words = trials.assign(speed=pd.qcut(trials.rt, 3, ["fast", "usual", "slow"]).astype(str))
+    with refused("'fast', 'slow', 'usual'.*--order"):
+        evisynth.fit(words, "speed ~ condition + (1 | subject)")
+    with refused("one row for each trial"):
+        evisynth.fit(trials, "cbind(x, 10 - x) ~ condition + (1 | subject)")

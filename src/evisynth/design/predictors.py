@@ -1,6 +1,7 @@
 """How each variable is coded as columns, and which of its levels are compared."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -32,6 +33,7 @@ class Predictor:
     chosen: bool = False  # the user named the pair
     basis: Basis | None = None  # of a curve: its columns at any values of its variable
     middle: Floats | None = None  # a curve's columns at the mean of its variable
+    shares_level: bool = False  # with another factor, as two of yes and no do
 
     @property
     def levels(self) -> tuple[str, ...]:
@@ -67,7 +69,8 @@ class Predictor:
     def label(self, level: int) -> str:
         """A level, with the predictor's name where it would say little alone."""
         text = self.levels[level]
-        return f"{self.name}={text}" if self.numeric or text[:1].isdigit() else text
+        is_vague = self.numeric or self.shares_level or text[:1].isdigit()
+        return f"{self.name}={text}" if is_vague else text
 
     def by_level(self) -> "Predictor":
         """A factor as one indicator column for each level, which nesting asks for."""
@@ -101,6 +104,10 @@ def code_predictors(
                 _check_spelling(coded[variable], columns)
         else:
             coded[variable] = _numeric(variable, columns)
+    counts = Counter(level for p in coded.values() for level in p.levels)
+    for variable, p in coded.items():
+        if any(counts[level] > 1 for level in p.levels):
+            coded[variable] = replace(p, shares_level=True)
     return coded | _nested_contrasts(coded)
 
 
@@ -155,6 +162,8 @@ def find_levels(
         plus, minus = (_position(word.removeprefix(f"{name}="), levels) for word in contrast)
         if plus is not None and minus is not None:
             found[name] = (plus, minus)
+    exact = {name: pair for name, pair in found.items() if {*contrast} <= {*candidates[name]}}
+    found = exact or found
     both = f"the levels '{contrast[0]}' and '{contrast[1]}'"
     if not found:
         have = "; ".join(f"{name} has {one_of(levels, 8)}" for name, levels in candidates.items())

@@ -94,6 +94,11 @@ class _Parser:
         if word == "(":
             return self._enclosed()
         if token["name"] and self.next == "(":
+            if word == "cbind":
+                raise EvisynthError(
+                    "Counts of successes and failures, as in cbind(), cannot be fitted.",
+                    "Give one row for each trial, with 1 for a success and 0 for a failure.",
+                )
             self.at += 1
             return self._node(start, "call", word, *self._arguments())
         name = token["quoted"] or word

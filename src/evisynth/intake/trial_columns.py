@@ -2,16 +2,16 @@
 
 _SUBJECTS = ("subject", "subj", "participant", "subjectid", "subjid", "participantid")
 USUAL = {
-    "subject": (*_SUBJECTS, "subjects", "sub", "pp", "id"),
+    "subject": (*_SUBJECTS, "subjects", "sub", "pp", "recordingsessionlabel", "datafile", "id"),
     "item": ("item", "itemid", "items", "itemno", "itemnumber", "stimulus", "stim"),
     "condition": ("condition", "cond", "type"),
     "rt": ("rt", "rawrt", "readingtime", "reactiontime", "responsetime", "rtms", "latency"),
     "response": ("response", "score", "correct", "accuracy", "acc", "rating", "choice", "value"),
     "position": ("position", "wordposition", "wordpos", "wordnumber", "wordno", "wordid", "pos"),
     "region": ("region", "roi", "aoi", "iaid", "ialabel", "interestarea", "segment", "zone"),
-    "measure": ("measure", "dv", "variable"),
+    "measure": ("measure", "dv", "variable", "fixationtype"),
     "experiment": ("experiment", "expt", "exp", "study", "file"),
-    "correct": ("correct", "iscorrect", "qcorrect", "accuracy", "acc", "corr"),
+    "correct": ("correct", "iscorrect", "qcorrect", "accuracy", "acc", "corr", "questionacc"),
 }
 
 # How a column says that an answer was right or wrong.

@@ -19,7 +19,7 @@ from evisynth.intake.trial_columns import USUAL
 from evisynth.mixed.design import varies_within
 from evisynth.render.numbers import counted
 
-_FILLER = re.compile(r"(fill(er)?s?|practi[cs]e|warm.?up)(?![a-z])", re.IGNORECASE)
+_FILLER = re.compile(r"(fill(er)?s?|practi[cs]e|warm.?up)(?-i:(?![a-z]))", re.IGNORECASE)
 _NO_FACTOR = re.compile(
     r"resp|answer|key|button|correct|expected|question|block|half|session|order"
 )

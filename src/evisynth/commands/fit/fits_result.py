@@ -22,6 +22,7 @@ _EXPLANATION = (
     "beyond 3 SD; nothing was trimmed from the main result."
 )
 _MAX_PANELS = 12
+_MAX_LISTED = 4  # fits' exclusions
 
 
 def labels(by: Mapping[str, str]) -> list[str]:
@@ -111,13 +112,13 @@ class Fits(Analysis):
             if part.error:
                 failure = Note.of(part.error)
                 yield Text(Note(f"{part.label} has no result. {failure.text}", failure.remedy))
-        yield from self._figures(done)
+        yield from self._figures([part for part in done if len(part.by) == len(self.by)])
         yield Quantities(list(self._overview(done)))
         own = [
             [part.label, Note.of(note).for_page()]
             for part in done
             for note in part.notes
-            if note not in (*self.notes, *part.exclusions)
+            if note not in self.notes
         ]
         if own:
             yield Detail([Table("Notes on single fits", ["Fit", "Note"], own)])
@@ -151,9 +152,16 @@ class Fits(Analysis):
         yield "Model", usual
         for terms in others:
             yield "; ".join(models[terms]), terms
+        left = {
+            part.label: " ".join(own)
+            for part in done
+            if (own := [text for text in part.exclusions if text not in self.notes])
+        }
+        if len(left) <= _MAX_LISTED:
+            yield from left.items()
+        else:
+            yield "Left out", f"{len(left)} fits lose rows, which the notes on single fits count"
         for part in done:
-            if left := [text for text in part.exclusions if text not in self.notes]:
-                yield part.label, " ".join(left)
             if part.fit and not part.fit.converged:
                 yield part.label, "The search for the best fit did not converge."
         if stored := [part.stored.study for part in done if part.stored]:

@@ -9,7 +9,7 @@ from evisynth.commands.fit.outcome import Outcome
 from evisynth.commands.fit.request import Request
 from evisynth.commands.fit.trials import Trials
 from evisynth.core.categories import MAX_CATEGORIES
-from evisynth.core.errors import EvisynthError
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.scale import Scale
 from evisynth.design.syntax import Node
 
@@ -32,6 +32,12 @@ def outcome_of(response: Node, trials: Trials, request: Request) -> Outcome[Any]
         seen = Seen.of(response, trials, most=MAX_CATEGORIES)
         # Ratings that are wanted on another scale, such as smd, are scores.
         as_scores = request.scale and Scale.of(request.scale).counts != "odds"
+        if seen and not seen.is_binary and not trials.is_numeric(response.names()[0]):
+            raise EvisynthError(
+                f"{response.text} holds the words {one_of(seen.labels)}, in no known order.",
+                "List them with {option}, from lowest to highest, or choose two with --where.",
+                "order",
+            )
         if seen is None or not (seen.is_binary or (seen.is_rating and not as_scores)):
             return Continuous()
         name = "binary" if seen.is_binary else "ordinal"

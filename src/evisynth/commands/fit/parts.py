@@ -8,7 +8,7 @@ import numpy as np
 from evisynth.commands.fit.default_model import response_header
 from evisynth.commands.fit.fits_result import labels
 from evisynth.commands.fit.request import Request
-from evisynth.commands.fit.sources import names_in
+from evisynth.commands.fit.sources import by_trial, names_in
 from evisynth.commands.fit.trials import Trials
 from evisynth.core.arrays import Ints
 from evisynth.core.errors import EvisynthError, one_of
@@ -116,28 +116,17 @@ def _refuse_unknown_regions(
 def parts(
     request: Request, trials: Trials, columns: list[str]
 ) -> Iterator[tuple[dict[str, str], Request, Trials]]:
-    """Numbers come in their order, and words in that of the file."""
     trials.drop_missing([], columns)
-    codes, factors = trials.combined(columns), [trials.factor(column) for column in columns]
-    first = np.unique(codes, return_index=True)[1]
     measures = [trials.header(name, "--measure") for name in request.measures]
-    if (count := len(first) * max(len(measures), 1)) > MAX_FITS:
+    if (count := (trials.combined(columns).max() + 1) * max(len(measures), 1)) > MAX_FITS:
         raise EvisynthError(
             f"That would be {count:,} fits, and the limit is {MAX_FITS}.",
             "Choose some with --where.",
         )
-    ranks = [
-        np.arange(len(f.levels))
-        if trials.is_numeric(c)
-        else np.unique(f.codes, return_index=True)[1]
-        for c, f in zip(columns, factors, strict=True)
-    ]
-    rows = sorted(
-        first.tolist(), key=lambda i: [r[f.codes[i]] for r, f in zip(ranks, factors, strict=True)]
-    )
+    outer = [c for c in columns if c not in map(trials.usual, ("region", "position"))]
     for measure in measures or list[str | None]([None]):
-        for row in rows:
-            by = {c: f.levels[f.codes[row]] for c, f in zip(columns, factors, strict=True)}
+        whole = by_trial(trials, [measure]) if measure else None  # an answer has no regions
+        for by, rows in _split(whole, outer) if whole else _split(trials, columns):
             details = dict(request.details)
             if details["study"]:
                 marks = by | ({"measure": str(measure)} if measure and len(measures) > 1 else {})
@@ -146,5 +135,17 @@ def parts(
                     typed_moderators({k: v for k, v in marks.items() if k not in OWN_COLUMNS})
                     | details["moderators"]
                 )
-            own = replace(request, measure=measure, is_part=True, details=details)
-            yield by, own, trials.part(codes == codes[row])
+            yield by, replace(request, measure=measure, is_part=True, details=details), rows
+
+
+def _split(trials: Trials, columns: list[str]) -> Iterator[tuple[dict[str, str], Trials]]:
+    """Numbers come in their order, and words in that of the file."""
+    codes, factors = trials.combined(columns), [trials.factor(column) for column in columns]
+    first = np.unique(codes, return_index=True)[1].tolist()
+    ranks = [
+        f.codes if trials.is_numeric(c) else np.unique(f.codes, return_index=True)[1][f.codes]
+        for c, f in zip(columns, factors, strict=True)
+    ]
+    for row in sorted(first, key=lambda i: [rank[i] for rank in ranks]):
+        by = {c: f.levels[f.codes[row]] for c, f in zip(columns, factors, strict=True)}
+        yield by, trials.part(codes == codes[row])

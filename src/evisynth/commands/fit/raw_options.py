@@ -45,7 +45,7 @@ class RawOptions(WhereOptions, ReadingOptions):
         "Whether a subject's label in several files is one person.", default=None
     )
     platform: Literal["auto", "none"] = option(
-        "Whether to convert jsPsych's and PsychoPy's tables.", default="auto"
+        "Whether to convert a platform's results that have a header.", default="auto"
     )
 
 

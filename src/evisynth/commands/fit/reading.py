@@ -1,6 +1,7 @@
 """From a file and a request to trials, and from those to a model."""
 
 import re
+from dataclasses import replace
 
 from evisynth.commands.fit.conditions import contrast_column, crossed_factors
 from evisynth.commands.fit.default_model import condition_columns, maximal, response_header
@@ -13,8 +14,8 @@ from evisynth.commands.fit.from_platforms import (
 from evisynth.commands.fit.model import Model
 from evisynth.commands.fit.outcomes import named_outcome, outcome_of
 from evisynth.commands.fit.request import Request
-from evisynth.commands.fit.response_scale import EYE_MEASURE, is_in_ms
-from evisynth.commands.fit.sources import MAIN, names_in, open_trials
+from evisynth.commands.fit.response_scale import EYE_MEASURE, is_in_log_ms, is_in_ms
+from evisynth.commands.fit.sources import MAIN, by_trial, names_in, open_trials
 from evisynth.commands.fit.trials import Trials
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
@@ -23,12 +24,16 @@ from evisynth.design.formula import Formula, quoted
 from evisynth.design.predictors import Contrast
 from evisynth.design.syntax import Node, parse
 from evisynth.design.variables import FACTOR_CALLS
+from evisynth.design.where import where_text
 from evisynth.intake.cells import name_key
 from evisynth.intake.platforms.opening import platform_of
+from evisynth.intake.platforms.with_header import linger_names
 from evisynth.intake.tables import Table
 from evisynth.intake.trial_columns import USUAL
 from evisynth.mixed.design import Design, Group, varies_within
 from evisynth.render.numbers import counted
+
+_MIN_ITEMS = 8
 
 
 def read_trials(request: Request) -> Trials:
@@ -38,7 +43,12 @@ def read_trials(request: Request) -> Trials:
         options = options.changed(labels="shared")  # no fit has two files' participants
 
     def is_plain(table: Table) -> bool:
-        """A formula in a platform's own column names is for its table as it stands."""
+        """A formula in a platform's own column names is for its table as it stands.
+
+        Linger's columns keep the user's names, so that table is plain only to fit its answers.
+        """
+        if linger_names(table):
+            return "?" in where_text(options.where)
         return bool(own) and all(name in table.columns for name in own)
 
     trials = open_trials(
@@ -59,7 +69,35 @@ def read_trials(request: Request) -> Trials:
     if options.min_accuracy or options.correct_only or options.rt_limits:
         rules.conditions = _counted_by(request, trials)
         rules.apply(trials)
+    trials = _with_items(request, trials)
+    return by_trial(trials, _fitted_columns(request, trials)) or trials
+
+
+def _with_items(request: Request, trials: Trials) -> Trials:
+    """Where a trial is one word or sentence, and others see it too, that is its item."""
+    subject, is_open = trials.usual("subject"), not request.formula and "item" not in trials.renamed
+    if is_open and subject and not any(map(trials.usual, ("item", "position", "region"))):
+        for header in trials.named(("word", "target", "sentence")):
+            items, pairs = (trials.combined(own).max() + 1 for own in ([header], [header, subject]))
+            if items >= _MIN_ITEMS and pairs >= 2 * items and not trials.is_numeric(header):
+                remedy = "For a model with no items, add `--column item=`."
+                note = Note(f"{header} is taken to be the items.", remedy, kind="assumed")
+                table = replace(trials.table, notes=(*trials.table.notes, note))
+                return replace(trials, table=table, renamed={**trials.renamed, "item": header})
     return trials
+
+
+def _fitted_columns(request: Request, trials: Trials) -> list[str]:
+    """The responses, and whatever a formula sets against them."""
+    formula, names = request.formula, list(request.measures)
+    if formula:
+        response = formula.response.names() if names else []
+        return [*names, *(name for name in formula.columns if name not in response)]
+    return names or [response_header(trials, _wanted_scale(request))]
+
+
+def _wanted_scale(request: Request) -> str | None:
+    return LOG_ODDS if named_outcome(request.options) in ("binary", "ordinal") else request.scale
 
 
 def _limited(request: Request, trials: Trials) -> str | None:
@@ -99,8 +137,7 @@ def read_model(
         if request.is_part and outcome.may_be_time and len(names := formula.response.names()) == 1:
             _drop_skipped(trials, names[0])
     else:
-        wanted = LOG_ODDS if named_outcome(options) in ("binary", "ordinal") else request.scale
-        header = request.measure or response_header(trials, wanted)
+        header = request.measure or response_header(trials, _wanted_scale(request))
         conditions = [] if formula else condition_columns(trials, request, header, implied, notes)
         outcome = outcome_of(Node("name", header, text=header), trials, request)
         response = _response(request, trials, header) if outcome.may_be_time else quoted(header)
@@ -136,7 +173,7 @@ def _response(request: Request, trials: Trials, header: str) -> str:
     if (formula := request.formula) and formula.response.kind != "name":
         own = re.escape(formula.response.names()[0])
         return re.sub(rf"`{own}`|\b{own}\b(?!\()", lambda _: quoted(header), formula.response.text)
-    is_time |= header == trials.usual("rt")
+    is_time |= header == trials.usual("rt") and not is_in_log_ms(trials.numbers(header))
     logged = is_time and (request.scale is None or Scale.of(request.scale).is_log_time)
     return f"log({quoted(header)})" if logged else quoted(header)
 

@@ -22,6 +22,7 @@ EYE_MEASURE = re.compile(r"ffd|sfd|gd|fprt|rbrt|rpd|rrt|tft|trt|tt|gazeduration|
 _OTHER_BASE = re.compile(r"log[._]?(10|2)(?!\d)", re.IGNORECASE)
 _ROOT_OR_POWER = re.compile(r"sqrt|\^|\*\*", re.IGNORECASE)
 _PLAUSIBLE_MS = (30, 30_000)  # for the median
+_USUAL_LOG_MS = (4.5, 9)  # for the median: 90 ms to 8 s
 _STANDARDISED_SD = (0.5, 2)
 _MAX_CATEGORIES = 11
 
@@ -70,6 +71,13 @@ def is_in_ms(times: Floats) -> bool:
     return bool(len(times) and _PLAUSIBLE_MS[0] <= np.median(times) <= _PLAUSIBLE_MS[1])
 
 
+def is_in_log_ms(times: Floats) -> bool:
+    """Seconds can have such a median too, but they spread far more widely around it."""
+    times = times[np.isfinite(times)]
+    low, median, high = np.quantile(times, [0.25, 0.5, 0.75]) if len(times) else (0, 0, 0)
+    return bool(_USUAL_LOG_MS[0] < median < _USUAL_LOG_MS[1] and 0 < high - low < 0.18 * median)
+
+
 def _is_on(scale: Scale, response: Node, values: Floats) -> bool:
     """Whether differences of these values can be on a known scale."""
     low, median, high = np.quantile(values, [0, 0.5, 1])
@@ -111,22 +119,23 @@ def evident_scale(response: Node, trials: Trials) -> tuple[str | None, list[str]
     if inner.kind != "name":
         return None, []
     header = trials.header(inner.word)
-    key, median = name_key(header), float(np.median(trials.numbers(inner.word)))
+    key, values = name_key(header), trials.numbers(inner.word)
+    median = float(np.median(values))
     is_time, (low, high) = bool(_TIME.search(header.casefold())), _PLAUSIBLE_MS
     if low <= median <= high and (logged or is_time):
         remedy = "If it is not, name the response's unit with --scale."
         assumed = Note(f"{header} is taken to be in ms.", remedy, kind="assumed")
         return LOG_MS if logged else MS, [] if is_time else [assumed]
-    if (
-        not logged
-        and is_time
-        and re.match("log(?!10|2)|ln", key)
-        and np.log(low) < median < np.log(high)
-    ):
-        return LOG_MS, [f"{header} is taken to be the natural log of a time in ms."]
+    is_named_log = re.match("log(?!10|2)|ln", key) and np.log(low) < median < np.log(high)
+    is_log = is_named_log or (header == trials.usual("rt") and is_in_log_ms(values))
+    if is_time and is_log and not logged:
+        text = f"{header} is taken to be the natural log of a time in ms."
+        remedy = f"If it is in seconds, write log(1000 * {quoted(inner.word)}) in a formula."
+        return LOG_MS, [Note(text, "" if is_named_log else remedy, kind="assumed")]
     if is_time and logged and median < low:
-        return None, [
-            f"{header} has a median of {median:.3g}, too small for ms, so none are shown. "
-            f"If it is in seconds, write log(1000 * {quoted(inner.word)}) and add --scale log-ms."
-        ]
+        text = f"{header} has a median of {median:.3g}, too small for ms, so none are shown."
+        remedy = (
+            f"If it is in seconds, write log(1000 * {quoted(inner.word)}) and add `--scale log-ms`."
+        )
+        return None, [Note(text, "If it is a log already, take none." if is_log else remedy)]
     return None, []

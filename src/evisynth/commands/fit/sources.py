@@ -113,6 +113,20 @@ def trial_codes(trials: Trials) -> Ints:
     return trials.combined([*roles, *trials.named(("trial", "trialnumber", "trialno", "file"))])
 
 
+def by_trial(trials: Trials, names: Sequence[str]) -> Trials | None:
+    """One row for each trial, if its words or regions only repeat these columns, as an answer."""
+    if not any(map(trials.usual, ("position", "region", "measure"))):
+        return None
+    codes, rows = trial_codes(trials), np.arange(len(trials))
+    first = np.empty(codes.max() + 1, dtype=np.intp)
+    first[codes[::-1]] = rows[::-1]
+    cells = (trials.cells(name).codes[trials.rows] for name in names)
+    if len(first) > 0.75 * len(rows) or any((own[first[codes]] != own).any() for own in cells):
+        return None
+    found, note = trials.part(first[codes] == rows), "Each trial counts once, whatever its length."
+    return replace(found, table=replace(found.table, notes=(*found.table.notes, note)))
+
+
 def by_region(trials: Trials, how: str) -> tuple[Trials, Ints]:
     """With one row for each region of a trial, and for each old row its new one."""
     region, rt = (trials.usual(role) or trials.header(role, "--words") for role in ("region", "rt"))

@@ -1,6 +1,6 @@
 """The `trials` command."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,8 +18,10 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
 from evisynth.design.variables import Factor
 from evisynth.intake.cells import name_key
+from evisynth.intake.column import Column
 from evisynth.intake.platforms.opening import platform_of
-from evisynth.intake.platforms.stacking import with_points
+from evisynth.intake.platforms.stacking import FILE, with_points
+from evisynth.intake.platforms.tabulating import describes_trials
 from evisynth.intake.tables import Table
 from evisynth.intake.trial_columns import USUAL
 from evisynth.render.files import check_path, write_file
@@ -33,6 +35,8 @@ def trials(options: TrialsOptions) -> TrialTable:
     found, withheld = open_trials(options.files, options, keep=keep)
     if options.output:
         check_path(Path(options.output), inputs=found.files)
+    if not platform_of(found.table) and options.platform != "none" and "all" not in keep:
+        withheld = _details(found, keep)
     _check_names(found, keep, list(withheld))
     found = rules.selected(found, options.words, rules.usual_time(found))
     before = found.part()
@@ -52,7 +56,7 @@ def trials(options: TrialsOptions) -> TrialTable:
         whole = replace(rows, rows=np.arange(len(rows.table)))
         return excluding.accuracies(whole, options.labels)[rows.rows]
 
-    table, conditions = _tidy(found), excluding.conditions_of(before)
+    table, conditions = _tidy(found, withheld), excluding.conditions_of(before)
     result = TrialTable(
         platform=platform_of(table),
         files=[path.name for path in found.files],
@@ -78,6 +82,27 @@ def trials(options: TrialsOptions) -> TrialTable:
     return result
 
 
+def _details(found: Trials, keep: list[str]) -> list[str]:
+    """An ordinary table may be the results of a platform that we do not know."""
+    people, columns = found.combined([found.usual("subject")]), found.table.columns
+    roles, asked = {*map(found.usual, USUAL), "word", FILE}, set(map(name_key, keep))
+
+    def varies(column: Column) -> bool:
+        filled = ~column.blank[column.codes]
+        one = np.zeros(people.max() + 1, dtype=np.intp)
+        one[people[filled]] = column.codes[filled]
+        return bool((one[people] != column.codes)[filled].any())
+
+    has_trials = people.max() + 1 < len(people)  # and not one row for each participant
+    return [
+        header
+        for header, column in columns.items()
+        if header not in roles
+        and name_key(header) not in asked
+        and not describes_trials(header, varies(column) or not has_trials)
+    ]
+
+
 def _check_names(found: Trials, keep: list[str], withheld: list[str]) -> None:
     if unknown := found.renamed.keys() - USUAL.keys():
         raise EvisynthError(
@@ -94,7 +119,7 @@ def _check_names(found: Trials, keep: list[str], withheld: list[str]) -> None:
         )
 
 
-def _tidy(found: Trials) -> Table:
+def _tidy(found: Trials, withheld: Collection[str]) -> Table:
     """The rows that are left, with the main columns under their usual names."""
     names: dict[str, str] = {}
     for role in dict.fromkeys([*found.renamed, *_RENAMED]):
@@ -104,7 +129,8 @@ def _tidy(found: Trials) -> Table:
         if name_key(header) in names.values():
             names[header] = f"other_{header}"
     table = found.table if len(found) == len(found.table) else found.table.take(found.rows.tolist())
-    columns = {names.get(header, header): with_points(table, header) for header in table.columns}
+    shown = (header for header in table.columns if header not in withheld)
+    columns = {names.get(header, header): with_points(table, header) for header in shown}
     return replace(table, columns=columns, delimiter=",", decimal=".", notes=())
 
 

@@ -9,7 +9,7 @@ from itertools import groupby
 from sys import intern
 
 from evisynth.core.errors import EvisynthError
-from evisynth.intake.platforms.ibex_lines import Layout, ibex_lines
+from evisynth.intake.platforms.ibex_lines import Format, Layout, ibex_lines
 from evisynth.intake.platforms.sessions import NO_VALUE, Answer, Session, Trial, score_of, time_of
 
 type _Line = tuple[int, list[str], Layout]
@@ -22,7 +22,7 @@ _CHOICES = {
     *(("Key", "PressedKey"), ("Key", "Key"), ("Selector", "Selection"), ("Scale", "Choice")),
     *(("DropDown", "Selected"), ("TextInput", "Final")),
 }
-_NOT_LOGGED = {
+NAMED_BY_PCIBEX = {
     *("PennElementType", "PennElementName", "Parameter", "Value", "EventTime", "Comments"),
     *("Reading time", "Newline?", "Sentence", _CORRECT, _TAKEN, ""),
 }
@@ -39,10 +39,10 @@ class _Shown:
     sentence: int = 1
 
 
-def read_ibex(file: str, text: str) -> tuple[str, list[Session]]:
+def read_ibex(file: str, text: str, names: Format = ()) -> tuple[str, list[Session]]:
     """Which of the two wrote the file, and a session for each reception time and address."""
     sessions, platform = [], "Ibex"
-    for (time, address), own in groupby(ibex_lines(file, text), lambda line: line[1][:2]):
+    for (time, address), own in groupby(ibex_lines(file, text, names), lambda line: line[1][:2]):
         session = Session(file, private={ADDRESS: address, "received": time})
         shown = []
         for item in _items(own):
@@ -147,7 +147,9 @@ def _add_events(shown: _Shown, events: list[_Line], session: Session) -> None:
     _, cells, layout = events[0]
     end = min(layout.get("Comments", len(cells)), len(cells))
     logged = shown.trial.logged
-    logged |= {n: _value(cells[i]) for n, i in layout.items() if i < end and n not in _NOT_LOGGED}
+    logged |= {
+        n: _value(cells[i]) for n, i in layout.items() if i < end and n not in NAMED_BY_PCIBEX
+    }
     shown.trial.logged = logged = dict(reversed(logged.items()))
     prompts = [
         int(cells[11])

@@ -65,11 +65,12 @@ def _parts(text: str) -> Iterator[tuple[str, str]]:
     yield comments, text[start:]
 
 
-def ibex_lines(file: str, text: str) -> Iterator[tuple[int, list[str], Layout]]:
+def ibex_lines(file: str, text: str, names: Format) -> Iterator[tuple[int, list[str], Layout]]:
+    """`names` hold until a comment declares others."""
     text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     delimiter = found[1] if (found := re.search(r'\n *"?[\d.]+"?([,;\t])', text)) else ","
-    formats: tuple[Format, ...] = ((),)
-    number, turn, names = 0, 0, formats[0]
+    formats: tuple[Format, ...] = (names,)
+    number, turn = 0, 0
     for comments, lines in _parts(text):
         number += comments.count("\n")
         if declared := _declared(comments, names):

@@ -11,6 +11,7 @@ from evisynth.intake.platforms.sessions import Answer, Reading, Session, Trial, 
 
 _LINE = re.compile(r"\s*(?:\S+[ \t]+){4}(?:\d+|[?!%]\S*)[ \t]+\S.*[ \t]\S+[ \t]+-?\d+\s*")
 _MAX_MEDIAN_MS = 20_000
+COLUMNS = ("subject", "experiment", "item", "condition", "position", "word", "region", "rt")
 
 
 def is_linger(lines: list[str]) -> bool:
@@ -18,11 +19,10 @@ def is_linger(lines: list[str]) -> bool:
     return bool(lines) and all(map(_LINE.fullmatch, lines[:3]))
 
 
-def read_linger(file: str, lines: Iterable[str]) -> list[Session]:
+def read_linger(file: str, lines: Iterable[tuple[int, list[str]]]) -> list[Session]:
     sessions: dict[str, Session] = {}
     last, trial = list[str](), Trial(0, {})
-    for number, line in enumerate(lines, 1):
-        cells = line.split()
+    for number, cells in lines:
         if not cells:
             continue
         if len(cells) < 8 or not (cells[4].isdigit() or cells[4][0] in "?!%"):

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evisynth.core.errors import EvisynthError, one_of
@@ -11,11 +11,11 @@ from evisynth.core.notes import Note
 from evisynth.core.progress import Progress
 from evisynth.intake import files, frames, workbooks
 from evisynth.intake.column import Column
-from evisynth.intake.platforms import jspsych, participants
+from evisynth.intake.platforms import jspsych, participants, with_header
 from evisynth.intake.platforms.ibex import read_ibex
 from evisynth.intake.platforms.ibex_lines import is_ibex
 from evisynth.intake.platforms.linger import is_linger, read_linger, to_milliseconds
-from evisynth.intake.platforms.psychopy import is_psychopy, read_psychopy
+from evisynth.intake.platforms.psychopy import is_psychopy, own_names, read_psychopy
 from evisynth.intake.platforms.sessions import NO_VALUE, Reading, Session
 from evisynth.intake.platforms.stacking import FILE, Stacked, stacked, with_points
 from evisynth.intake.platforms.tabulating import PLATFORM, PLATFORMS, tabulated
@@ -72,8 +72,8 @@ def _first_lines(path: Path) -> list[str] | None:
     return [line.decode("ascii", "replace") for line in head.splitlines() if line.strip()]
 
 
-def _rows(table: Table) -> list[jspsych.Row]:
-    columns = {header: with_points(table, header) for header in table.columns}
+def _rows(table: Table, names: Mapping[str, str]) -> list[jspsych.Row]:
+    columns = {names.get(header, header): with_points(table, header) for header in table.columns}
     rows: list[dict[str, str]] = [{} for _ in table.lines]
     for header, column in columns.items():
         texts = ["" if text in NO_VALUE else text for text in column.texts]
@@ -97,6 +97,7 @@ class Opener:
     labels: str | None = None  # whether a subject's label in two files is "shared" or "separate"
     keep: Collection[str] = ()
     is_plain: Callable[[Table], bool] = lambda _: False  # whether to take a table as it is
+    _aliases: dict[str, str] = field(default_factory=dict)
 
     def open(self, paths: Sequence[Path], advance: Progress) -> Opened:
         common = Path(os.path.commonpath([path.resolve().parent for path in paths]))
@@ -127,10 +128,11 @@ class Opener:
             self._note_empty(empty)
             return replace(opened, platform=platform_of(opened.table))
         if kind == "PsychoPy":
-            sessions = read_psychopy({n: _rows(t) for n, t in tables.items()}, self.reading)
+            rows = {name: _rows(t, own_names(t.columns)) for name, t in tables.items()}
+            sessions = read_psychopy(rows, self.reading)
         elif kind == "jsPsych":
             for name, table in tables.items():
-                sessions += jspsych.read_jspsych(name, _rows(table), self.reading)
+                sessions += jspsych.read_jspsych(name, _rows(table, {}), self.reading)
         used = [session for session in sessions if session.trials]
         if not used:
             raise EvisynthError(
@@ -154,7 +156,8 @@ class Opener:
         if head and is_ibex(head):
             return read_ibex(name, self._text(path))
         if head and is_linger(head):
-            return "Linger", read_linger(name, re.split(r"\r\n?|\n", self._text(path)))
+            lines = re.split(r"\r\n?|\n", self._text(path))
+            return "Linger", read_linger(name, enumerate(map(str.split, lines), 1))
         table = self.read_table(path)
         self.reading.notes += [note for note in table.notes if note not in self.reading.notes]
         if not self.is_plain(table):
@@ -162,6 +165,11 @@ class Opener:
                 return "jsPsych", table
             if is_psychopy(table.columns):
                 return "PsychoPy", table
+            if with_header.ibex_headers(table):
+                return with_header.read_ibex_table(name, table)
+            if aliases := with_header.linger_names(table):
+                self._aliases |= aliases
+                return "Linger", with_header.read_linger_table(name, table)
         return _TABLE, table
 
     def _text(self, path: Path) -> str:
@@ -187,6 +195,7 @@ class Opener:
         if sum(len(t.words) or 1 for s in sessions for t in s.trials) > files.MAX_ROWS:
             raise files.too_many_rows("The table of all the files", files.MAX_ROWS)
         table, withheld = tabulated(platform, sessions, self.reading, self.keep)
+        table = replace(table, aliases=self._aliases)
         return Opened(self._with_files(table, "subject"), platform, withheld)
 
     def _stacked(self, tables: dict[str, Table]) -> Table:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from itertools import groupby
 
 from evisynth.core.errors import EvisynthError, one_of
+from evisynth.intake.cells import name_key
 from evisynth.intake.platforms.jspsych import Row
 from evisynth.intake.platforms.screens import Screen, trials_of
 from evisynth.intake.platforms.sessions import Answer, Reading, Session, score_of, time_of
@@ -18,15 +19,51 @@ _BOOKKEEPING = re.compile(
 )
 _TIMES = ("rt", "time", "timesOn")  # of a keyboard or slider, a mouse and a button
 _RESPONSES = ("keys", "response", "clicked_name")
+_PLACES = ("thisN", "thisRepN", "thisTrialN", "thisIndex", "started", "stopped", "ran", "duration")
+_ENDINGS = {name_key(name): name for name in (*_TIMES, *_RESPONSES, *_PLACES, "corr")}
+_SESSION = {
+    name_key(name): name
+    for name in ("participant", "date", "expName", "expStart", "psychopyVersion", "frameRate", "OS")
+}
 
 
 def is_psychopy(headers: Collection[str]) -> bool:
-    return any(map(_COUNTER.fullmatch, headers)) or "psychopyVersion" in headers
+    names = own_names(headers).values()
+    return any(map(_COUNTER.fullmatch, names)) or "psychopyVersion" in names
+
+
+def own_names(headers: Collection[str]) -> dict[str, str]:
+    """PsychoPy's name for each header, where a spreadsheet or a script has retitled them all."""
+    if any(name.endswith((".thisN", ".thisRepN", ".rt", ".keys")) for name in headers):
+        return {header: header for header in headers}
+    return {header: _spelt(header) for header in headers}
+
+
+def _spelt(header: str) -> str:
+    """`Key Resp Rt` and `key_resp_rt` are `key_resp.rt`."""
+    words = re.findall(r"[^\W_]+", header.casefold())
+    for at in range(1, len(words)):
+        if ending := _ENDINGS.get("".join(words[at:])):
+            return f"{'_'.join(words[:at])}.{ending}"
+    return _SESSION.get("".join(words), header)
+
+
+def _recorded(rows: list[Row]) -> list[Row]:
+    """PsychoPy marks every row with its session. A row of totals or of units has no such mark."""
+    marks = Counter(
+        n for _, row in rows for n in _SESSION.values() if n in row and n != "frameRate"
+    )
+    usual = [name for name, count in marks.items() if 2 * count > len(rows)]
+    return [(line, row) for line, row in rows if all(name in row for name in usual)]
 
 
 def read_psychopy(files: dict[str, list[Row]], reading: Reading) -> list[Session]:
     """All files at once, so that one that broke off early is read like the rest."""
+    count = sum(map(len, files.values()))
+    files = {file: _recorded(rows) for file, rows in files.items()}
     everything = [row for rows in files.values() for _, row in rows]
+    if added := count - len(everything):
+        reading.notes.append(f"Rows left out for belonging to no session, as totals do: {added}.")
     names = dict.fromkeys(name for row in everything for name in row)
     loops = sorted({found[1] for name in names if (found := _COUNTER.fullmatch(name))})
     # Recent versions write each component's columns again under the names of its loops.

@@ -1,7 +1,7 @@
 """Several files' rows as one table, in which each row still knows its file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,10 @@ FILE = "file"
 @dataclass(frozen=True)
 class Stacked(Table):
     files: Column | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)  # the headers that ours replaced
+
+    def find(self, name: str, option: str = "--column") -> str:
+        return super().find(name if name in self.columns else self.aliases.get(name, name), option)
 
     def take(self, rows: Sequence[int]) -> "Stacked":
         taken = super().take(rows)

@@ -28,6 +28,12 @@ _DESIGN = re.compile(r"list|group|latinsquare\w*|version|session|block")
 _PERSONAL = re.compile(r"prolific|worker|mturk|sona|e?mail$|ip(address)?$|useragent")
 
 
+def describes_trials(name: str, varies: bool) -> bool:
+    """What never changes within a session describes the participant, unless it is the design."""
+    key = name_key(name)
+    return bool(varies or _DESIGN.fullmatch(key)) and not _PERSONAL.match(key)
+
+
 def tabulated(
     platform: str, sessions: Sequence[Session], reading: Reading, keep: Collection[str]
 ) -> tuple[Stacked, list[str]]:
@@ -69,11 +75,10 @@ def tabulated(
             columns[f"logged_{name}" if is_taken else name] = column
 
     private = list(dict.fromkeys(name for session in sessions for name in session.private))
-    wanted, withheld = set(map(name_key, keep)), []
+    withheld = []
     for name in dict.fromkeys(names + private):
-        key = name_key(name)
-        is_open = name in names and (name in varying or _DESIGN.fullmatch(key))
-        if not (wanted & {key, "all"} or (is_open and not _PERSONAL.match(key))):
+        is_asked = {name_key(name), "all"} & set(map(name_key, keep))
+        if not (is_asked or (name in names and describes_trials(name, name in varying))):
             withheld.append(name)
         elif name in names:
             add(name, logged(name))
@@ -88,7 +93,6 @@ def tabulated(
 
 
 def _varies(name: str, sessions: Sequence[Session]) -> bool:
-    """What never changes within a session describes the participant, not the trials."""
     return any(
         len({trial.logged.get(name, "") for trial in session.trials} - {""}) > 1
         or any(name in trial.by_word for trial in session.trials)
