@@ -129,6 +129,16 @@ def test_an_se_that_follows_its_estimate_by_an_unknown_formula_shows_no_bias(siz
         assert found.adjusted_mean.estimate == pytest.approx(0.5, abs=0.15)
 
 
+def test_an_extreme_ratio_keeps_an_se_that_its_study_could_have():
+    """Equal studies of 100 and 100 at even odds have an SE of 0.28 if there is no effect."""
+    events = np.array([52, 55, 58, 60, 60, 62, 65, 65, 70, 80, 90, 99.5])
+    table = frame(2 * np.log(events / (100 - events)), np.sqrt(2 / events + 2 / (100 - events)))
+    table.loc[0, "se"] = 0.2
+    found = evisynth.bias(table, scale="log-odds", ratios="no")
+    assert found.points[1][1:] == pytest.approx(np.full(11, 0.3), abs=0.02)
+    assert any("at the pooled effect" in note for note in found.notes)
+
+
 def test_counts_are_regressed_on_their_size():
     n = np.array([100, 100, 200, 200, 400, 400, 800, 800])
     events = n * np.tile([0.1, 0.2], 4) + [1, -1, 1, 0, -2, 1, 0, 1]

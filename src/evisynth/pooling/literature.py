@@ -18,6 +18,7 @@ from evisynth.core.scale import Scale
 from evisynth.core.summary import Z
 from evisynth.pooling.counts import table_of
 from evisynth.pooling.data import Data
+from evisynth.pooling.likelihood import Likelihood
 from evisynth.pooling.reporting import ACCOUNTS, UNBIASED, Account
 from evisynth.pooling.standardised import variance_parts
 from evisynth.pooling.units import Unit
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MATERIAL = 0.3  # a shift in a test's z that takes its false alarms from 5% to 6%
 _STEP = 0.01
+_CURVATURES = np.linspace(0, 0.5, 11)
 _MAX_RATIO = 3  # that of pairs which correlate at 0.92
 _MIN_SPREAD = 0.05  # of the log SEs, for a funnel to have a slope
 
@@ -40,7 +42,7 @@ class Literature:
     is_bound: Ints  # 1 where the SE is only an upper bound
     direction: int  # the sign that is favoured
     unit: float  # the size of a standardised difference of 1
-    basis: str = "se"  # or "standardised" or "counts": what was done about the SEs
+    basis: str = "se"  # or "standardised", "counts" or "ratios": what was done about the SEs
 
     @property
     def z(self) -> Floats:
@@ -80,7 +82,10 @@ class Literature:
             plain = _imputed(plain, model.units, fit.tau().estimate)
         if scale.standardised_by:
             return _standardised(plain, members, scale)
-        return _counted(plain, model, scale) if scale.counts else plain
+        if not scale.counts:
+            return plain
+        taus = [fit.tau(level).estimate for level in range(1 + len(model.data.levels))]
+        return _counted(plain, model, np.array(taus))
 
     def take(self, rows: Any) -> "Literature":
         return replace(
@@ -107,7 +112,7 @@ class Literature:
         heights = np.exp(log_normal(limits, 0.0, 1.0))
         kept = 1 - lost + lost * (ndtr(limits[1]) - ndtr(limits[0]))
         shift = sd * lost * (heights[0] - heights[1]) / np.maximum(kept, 1e-6)
-        if abs(_slope_z(shift, rest.imprecision, sd)) < _MATERIAL:
+        if abs(_tilt(shift, rest.imprecision, sd)) < _MATERIAL:
             return rest, False
         return replace(rest, data=replace(rest.data, y=rest.data.y - shift)), True
 
@@ -131,7 +136,7 @@ def _imputed(plain: Literature, units: Sequence[Unit], tau: float) -> Literature
     return replace(plain, data=replace(data, se=se), null_se=se, imprecision=se)
 
 
-def _slope_z(y: Floats, x: Floats, sd: Floats) -> float:
+def _tilt(y: Floats, x: Floats, sd: Floats) -> float:
     centred = (x - np.average(x, weights=sd**-2)) / sd
     spread = float(np.linalg.norm(centred))
     return float(centred @ (y / sd)) / spread if spread > 1e-9 * (x / sd).max() else 0.0
@@ -154,10 +159,7 @@ def _standardised(
     imprecision, residual = null_se, data.y - fitted
     if lacking.any() and sizes.all():
         imprecision = _from_sizes(null_se, sizes)
-    elif (
-        seen is None
-        and abs(_slope_z(residual, data.se, se) - _slope_z(residual, se, se)) < _MATERIAL
-    ):
+    elif seen is None and abs(_tilt(residual, data.se, se) - _tilt(residual, se, se)) < _MATERIAL:
         # The formula is only a guess, and the tilt that it implies does not matter.
         if lacking.all():
             return plain
@@ -181,9 +183,9 @@ def _from_sizes(se: Floats, sizes: Floats) -> Floats:
     return np.asarray(np.median(se * np.sqrt(sizes)) / np.sqrt(sizes))
 
 
-def _counted(plain: Literature, model: "Model", scale: Scale) -> Literature:
+def _counted(plain: Literature, model: "Model", taus: Floats) -> Literature:
     """Each table becomes its score at the pooled effect, whose variance the margins give."""
-    y, se, fitted = plain.data.y.copy(), plain.data.se.copy(), plain.fitted
+    y, se, fitted, scale = plain.data.y.copy(), plain.data.se.copy(), plain.fitted, model.scale
     if terms := model.terms:
         around = fitted[terms.row, None] + _STEP * np.array([-1, 0, 1])
         logs = np.zeros((len(y), 3))
@@ -197,24 +199,35 @@ def _counted(plain: Literature, model: "Model", scale: Scale) -> Literature:
             risk = (table.events1 + table.events2 + 0.5) / (table.n1 + table.n2 + 1)
             se[row] = np.sqrt(risk * (1 - risk) * (1 / table.n1 + 1 / table.n2))
     sizes = np.array([max(_size(row, scale) for row in unit.members) for unit in model.units])
-    if scale.is_ratio and not model.terms:
-        se = _least_tilted(y, se, fitted)
-    imprecision = _from_sizes(se, sizes) if sizes.all() else se
     basis = "counts" if sizes.all() else "se"
+    if scale.is_ratio and not model.terms:
+        se = _least_tilted(plain.data, fitted, taus)
+        basis = "ratios" if basis == "se" and (se != plain.data.se).any() else basis
+    imprecision = _from_sizes(se, sizes) if sizes.all() else se
     data = replace(plain.data, y=y, se=se)
     return replace(plain, data=data, null_se=se, imprecision=imprecision, basis=basis)
 
 
-def _least_tilted(y: Floats, se: Floats, fitted: Floats) -> Floats:
+def _least_tilted(data: Data, fitted: Floats, taus: Floats) -> Floats:
     """SEs at the pooled effect, for log ratios whose counts are not known.
 
     At fixed margins an SE grows as cosh(c·y), with c = 1/4 for common events and 1/2 for rare
     ones; for a ratio of means c = 0. Only a tilt that none of these explains is taken for bias.
+    A c is ruled out if some extreme ratio would need a far larger study than all the others.
     """
-    spread = np.hypot(se, np.sqrt(max(np.var(y - fitted) - np.mean(se**2), 0)))
-    candidates = [se * np.cosh(c * fitted) / np.cosh(c * y) for c in np.linspace(0, 0.5, 5)]
-    tilts = np.abs([_slope_z(y - fitted, each, spread) for each in candidates])
+    candidates = [data.se * np.cosh(c * fitted) / np.cosh(c * data.y) for c in _CURVATURES]
+    candidates = [se for se in candidates if se.min() >= data.se.min() / 2]
+    tilts = np.abs([slope_z(replace(data, se=se), se, taus) for se in candidates])
     return np.asarray(candidates[int(np.argmax(tilts <= tilts.min() + _MATERIAL))])
+
+
+def slope_z(data: Data, predictor: Floats, taus: Floats) -> float:
+    """For one more moderator, at known heterogeneity; 0 if the others hold it already."""
+    design = np.column_stack([data.design, predictor / predictor.mean()])
+    if np.linalg.matrix_rank(design, rtol=1e-6) < design.shape[1]:
+        return 0.0
+    fit = Likelihood(replace(data, design=design)).at(taus)
+    return float(fit.coefficients[0, -1] / np.sqrt(fit.covariance[0, -1, -1]))
 
 
 def _size(row: Estimate, scale: Scale) -> float:

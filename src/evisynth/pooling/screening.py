@@ -1,14 +1,11 @@
 """Score tests for bias, which spare a large literature the 36 models where they find nothing."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import ndtr
 
 from evisynth.core.distribution import log_normal
 from evisynth.pooling.classical import Classical, obstacle
-from evisynth.pooling.likelihood import Likelihood
-from evisynth.pooling.literature import Literature
+from evisynth.pooling.literature import Literature, slope_z
 from evisynth.pooling.reporting import ACCOUNTS
 
 # A Bayes factor of 3 needs a z near 2, or else a mean so uncertain that bias could be all of it.
@@ -23,13 +20,9 @@ def shows_no_bias(literature: Literature) -> bool:
     plain = Classical(data)
     if abs(plain.summary().estimate) < _CLEAR_EFFECT * plain.wald_se():
         return False
-    for predictor in (literature.imprecision, literature.imprecision**2):
-        design = np.column_stack([data.design, predictor / predictor.mean()])
-        if np.linalg.matrix_rank(design) < design.shape[1]:
-            continue
-        fit = Likelihood(replace(data, design=design)).at(plain.taus)
-        if sign * fit.coefficients[0, -1] > _QUIET * np.sqrt(fit.covariance[0, -1, -1]):
-            return False
+    predictors = literature.imprecision, literature.imprecision**2
+    if any(sign * slope_z(data, predictor, plain.taus) > _QUIET for predictor in predictors):
+        return False
 
     # The excess of results beyond each step, less what the mean and τ could account for.
     sd = np.sqrt(data.se**2 + plain.taus @ plain.taus)

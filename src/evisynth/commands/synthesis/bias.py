@@ -29,6 +29,8 @@ _DONE = {
     "the sample size alone gives.",
     "counts": "Counts set both an estimate and its SE, so the tests use each study's size, and its "
     "score at the pooled effect.",
+    "ratios": "An extreme ratio has a larger SE for that reason alone, so the tests use the SE "
+    "that each study would have at the pooled effect.",
 }
 
 
@@ -166,7 +168,8 @@ def _averaged(pooled: Pooled) -> tuple[Averaged, tuple[PastStudy, ...]]:
         ),
         weights=tuple(ensemble.reporting_chances()),
     )
-    return averaged, tuple(_past_studies(pooled, carried.fitted()))
+    effects = pooled.model.literature.fitted if ensemble.is_skewed else carried.fitted()
+    return averaged, tuple(_past_studies(pooled, effects))
 
 
 def _past_studies(pooled: Pooled, effects: Floats) -> Iterator[PastStudy]:

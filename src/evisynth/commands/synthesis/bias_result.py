@@ -65,7 +65,7 @@ class Averaged:
 
 @dataclass(frozen=True, slots=True)
 class PastStudy:
-    """What a study could expect if its true effect were the adjusted mean."""
+    """What a study could expect at the adjusted mean; at the plain one if effects are skewed."""
 
     study: str
     significant: bool
@@ -159,10 +159,14 @@ class Bias(Analysis):
         ]
         return Table("Averaged over 36 models", ["For", "Bayes factor", "Evidence"], rows)
 
+    @property
+    def _true_mean(self) -> str:
+        return "the mean" if self.averaged and self.averaged.is_skewed else "the adjusted mean"
+
     def _power_sentence(self) -> str:
         power = statistics.median(study.power for study in self.studies)
         type_m = statistics.median(study.type_m for study in self.studies)
-        opening = f"At the adjusted mean, the median study had {percent(power)} power"
+        opening = f"At {self._true_mean}, the median study had {percent(power)} power"
         if power < _BARELY_ALPHA:  # Type M then grows without limit
             return f"{opening}, so a significant result would be little more than chance."
         return f"{opening}, and would overstate the effect {number(type_m, 2)}-fold if significant."
@@ -173,7 +177,7 @@ class Bias(Analysis):
             return [study.study, "yes" if study.significant else "no", *risks]
 
         columns = ["Study", "Significant", "Power", "Type M", "Type S"]
-        return Table("Each study at the adjusted mean", columns, Rows(self.studies, row))
+        return Table(f"Each study at {self._true_mean}", columns, Rows(self.studies, row))
 
     def _regressions(self, egger: Egger) -> Table:
         rows: list[list[Cell]] = [
@@ -202,7 +206,8 @@ class Bias(Analysis):
     def _means(self) -> Iterator[tuple[str, Summary, str]]:
         yield "Unadjusted", self.pooled_mean, "the main analysis"
         if found := self.averaged:
-            yield "Averaged over bias", found.adjusted_mean, "what plans and priors can use"
+            use = "used" if found.is_carried else "not used"
+            yield "Averaged over bias", found.adjusted_mean, f"{use} in default plans and priors"
             yield "All 36 models", found.mean, "half of them have no effect"
             yield "The 18 with an effect", found.conditional_mean, ""
         if self.egger:
