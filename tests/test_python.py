@@ -105,7 +105,7 @@ def test_progress_outside_a_terminal_is_one_plain_line(monkeypatch, capsys):
     with progress.ProgressBars()("Simulating") as advance:
         for done in (0, 25, 26, 50, 100):
             advance(done, 100)
-    assert capsys.readouterr().err == "Simulating... 20% 50%\n"
+    assert capsys.readouterr().err == "Simulating... 20% 50% done\n"
 
 
 def test_the_r_methods_name_classes_that_exist():

@@ -16,9 +16,9 @@ def html_fragment(section: Section) -> str:
     environment.filters["pictures"] = lambda one: [x for x in pictures(one) if x.layout == "wide"]
     environment.filters["printed_parts"] = lambda _: []
     short, rest = _parted(section.blocks, section.find(Figure)[:1])
-    folded = Section("", rest, section.explanation, command=section.command)
+    folded = replace(section, title="", blocks=rest, notes=())
     return environment.get_template("notebook.html").render(
-        short=Section(section.title, short, about=section.about), section=section, folded=folded
+        short=Section(section.title, short), section=section, folded=folded
     )
 
 

@@ -64,5 +64,6 @@ def _line(description: str) -> Iterator[Progress]:
 
     try:
         yield advance
+        print(" done", end="", file=sys.stderr)
     finally:
         print(file=sys.stderr)
