@@ -59,7 +59,7 @@ def cell(name: str, share: float, tau: float) -> Cell:
     targets = {"Success": (0.72, 1)} | dict.fromkeys(
         ("Unadjusted", "Reachable", "Averaged"), (0, 1)
     )
-    return Cell({"Non-significant results published": name, "Tau": f"{tau:g}"}, run, targets, 120)
+    return Cell({"Non-significant results published": name, "Tau": f"{tau:.2g}"}, run, targets, 200)
 
 
 CELLS = [

@@ -12,12 +12,14 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import argparse
+import contextlib
 import importlib
+import io
 import math
 import re
-import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,11 +81,17 @@ def cells_of(name: str) -> list[Cell]:
     return importlib.import_module(f"calibrate_{name}").CELLS
 
 
-def table(cells: list[Cell], share: float) -> Iterator[str]:
+def _measure(name: str, position: int, share: float) -> tuple[int, dict[str, float]]:
+    cell = cells_of(name)[position]
+    runs = math.ceil(cell.runs * share)
+    with contextlib.redirect_stderr(io.StringIO()):  # a line of progress from every run
+        return runs, cell.measure(runs)
+
+
+def table(cells: list[Cell], measured: list[Future]) -> Iterator[str]:
     """Markdown lines. A figure that misses its target is in bold."""
-    for position, cell in enumerate(cells):
-        runs = math.ceil(cell.runs * share)
-        found = cell.measure(runs)
+    for position, (cell, future) in enumerate(zip(cells, measured, strict=True)):
+        runs, found = future.result()
         if position == 0:
             yield f"| {' | '.join([*cell.labels, 'Runs', *found])} |"
             yield "|" + "---|" * len(cell.labels) + "--:|" * (1 + len(found))
@@ -97,19 +105,25 @@ def main() -> None:
     parser.add_argument("names", nargs="*", choices=section_names(), metavar="NAME")
     parser.add_argument("--share", type=float, default=1.0)
     arguments = parser.parse_args()
-    for name in arguments.names or section_names():
-        started, lines = time.process_time(), []
-        for line in table(cells_of(name), arguments.share):
-            print(line, flush=True)
-            lines.append(line)
-        print(f"{name}: {time.process_time() - started:.0f} CPU seconds\n")
-        if arguments.share == 1:
-            page = PAGE.read_text(encoding="utf-8")
-            found = re.search(rf"<!-- calibration: {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
-            if found is None:
-                raise SystemExit(f"{PAGE} has no place for the section {name}.")
-            parts = page[: found.start(1)], *lines, page[found.end(1) :]
-            PAGE.write_text("\n".join(parts), encoding="utf-8")
+    with ProcessPoolExecutor() as workers:
+        sections = {
+            name: [workers.submit(_measure, name, n, arguments.share) for n in range(len(cells))]
+            for name in arguments.names or section_names()
+            for cells in [cells_of(name)]
+        }
+        for name, measured in sections.items():
+            text = "".join(f"{line}\n" for line in table(cells_of(name), measured))
+            print(text, flush=True)
+            if arguments.share == 1:
+                _rewrite(name, text)
+
+
+def _rewrite(name: str, text: str) -> None:
+    page = PAGE.read_text(encoding="utf-8")
+    found = re.search(rf"<!-- calibration: {name} -->\n(.*?)<!-- end -->", page, re.DOTALL)
+    if found is None:
+        raise SystemExit(f"{PAGE} has no place for the section {name}.")
+    PAGE.write_text(f"{page[: found.start(1)]}\n{text}\n{page[found.end(1) :]}", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -17,27 +17,36 @@ from pathlib import Path
 import every_command
 from timing import HEADER, markdown_row
 
-NAMES = ("pooling", "regression", "bias", "store", "raw", "fit", "outcomes", "planning", "reports")
+SECTIONS = {
+    "pooling": "Pooling",
+    "regression": "Meta-regression",
+    "bias": "Selective reporting and other families",
+    "store": "Tables and the store",
+    "raw": "Raw results",
+    "fit": "Linear mixed models",
+    "outcomes": "Accuracy and ratings",
+    "planning": "Planning",
+    "reports": "Reports",
+}
 OPENING = """\
 # Performance
 
-Measured in one run on {cores} cores of an {processor}, with Python {python} and one BLAS thread for
-evisynth and its peers alike. Times are wall times, the best of a few. A task in `code` is a whole
-command, start-up included. The run needs R with metafor, lme4, lmerTest, ordinal and glmmTMB, and
-`GPBOOST_PYTHON` set to a Python that has GPBoost:
+Every figure on this page comes from one run on {cores} cores of an {processor}, with Python {python}.
+evisynth and its peers each had one BLAS thread. A time is the shortest wall time of a few tries, and
+the ratio is the peer's time over evisynth's. A task in `code` is a whole command, start-up included.
+
+To repeat the run you need R with metafor, lme4, lmerTest, ordinal and glmmTMB, and `GPBOOST_PYTHON` set
+to a Python that has GPBoost:
 
 ```sh
 uv run --group bench python benchmarks/run.py > docs/performance.md
-```
-
-## Beside the peers
-"""
+```"""
 EVERY_COMMAND = """
 ## Every command
 
-The whole command with its peak memory, then its function in a running Python. Small is {0}
-estimates or {1} subjects × {2} items; typical is {3}, or {4} × {5}; ten times is {6},
-or {7} × {8}.
+Each size has two columns: the whole command with its peak memory, and then its function in a running
+Python, with the result printed. Small is {0} estimates, or {1} subjects × {2} items. Typical is {3}, or
+{4} × {5}, and ten times that is {6}, or {7} × {8}. There are about four estimates to a paper.
 """
 
 
@@ -50,8 +59,8 @@ if __name__ == "__main__":
     if whole := not sys.argv[1:]:
         machine = {"cores": os.cpu_count(), "processor": _processor()}
         print(OPENING.format(python=platform.python_version(), **machine))
-    print(HEADER)
-    for name in sys.argv[1:] or NAMES:
+    for name in sys.argv[1:] or SECTIONS:
+        print(f"\n## {SECTIONS[name]}\n\n{HEADER}")
         for row in importlib.import_module(f"bench_{name}").rows():
             print(markdown_row(row), flush=True)
     if whole:
