@@ -88,18 +88,18 @@ def _prepare(k: int, subjects: int, items: int) -> None:
     shutil.copy("evidence.db", "start.db")
 
 
-def _cell(name: str, arguments: list[str], options: dict[str, object]) -> str:
+def _cell(name: str, arguments: list[str], options: dict[str, object], warming: bool) -> str:
     command = name.split(" --")[0]
     function = getattr(evisynth, _FUNCTIONS.get(command, command))
     words = Provenance(command, None, options, "").words()[2:]
-    whole, calls = [], []
-    for seed in (1, 2):  # a second seed, so that no cache answers
-        shutil.copy("start.db", "evidence.db")
-        whole.append(run_command(EVISYNTH, *command.split(), *arguments, *words, repeats=1))
+    shutil.copy("start.db", "evidence.db")
+    seconds, megabytes = run_command(EVISYNTH, *command.split(), *arguments, *words, repeats=1)
+    calls = []
+    # The first call of a function imports its modules. Each has its own seed, so no cache answers.
+    for seed in (1, 2) if warming else (3,):
         shutil.copy("start.db", "evidence.db")
         fresh = options | {"seed": seed} if command in ("power", "plan") else options
-        calls.append(best_time(lambda given=fresh: function(*arguments, **given), 1))
-    seconds, megabytes = min(whole)
+        calls.append(best_time(lambda given=fresh: str(function(*arguments, **given)), 1))
     return f"{duration(seconds)}, {megabytes:.0f} MB | {duration(min(calls))}"
 
 
@@ -109,7 +109,7 @@ def table() -> Iterator[str]:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             _prepare(k, subjects, items)
             for name, task in _tasks(subjects, items).items():
-                rows.setdefault(name, []).append(_cell(name, *task))
+                rows[name] = [*rows.get(name, []), _cell(name, *task, warming=name not in rows)]
     yield "| Command | " + " | ".join(f"{size} | in Python" for size in SIZES) + " |"
     yield "|---|" + "--:|" * 2 * len(SIZES)
     yield from (f"| `{name}` | {' | '.join(cells)} |" for name, cells in rows.items())

@@ -31,12 +31,13 @@ SECTIONS = {
 OPENING = """\
 # Performance
 
-Every figure on this page comes from one run on {cores} cores of an {processor}, with Python {python}.
-evisynth and its peers each had one BLAS thread. A time is the shortest wall time of a few tries, and
-the ratio is the peer's time over evisynth's. A task in `code` is a whole command, start-up included.
+Every figure on this page comes from one run on {cores} cores of an {processor}, with
+Python {python}. evisynth and its peers each had one BLAS thread. A time is the shortest wall time
+of a few tries, and the ratio is the peer's time over evisynth's. A task in `code` is a whole
+command, start-up included.
 
-To repeat the run you need R with metafor, lme4, lmerTest, ordinal and glmmTMB, and `GPBOOST_PYTHON` set
-to a Python that has GPBoost:
+To repeat the run you need R with metafor, lme4, lmerTest, ordinal and glmmTMB, and
+`GPBOOST_PYTHON` set to a Python that has GPBoost:
 
 ```sh
 uv run --group bench python benchmarks/run.py > docs/performance.md
@@ -44,9 +45,12 @@ uv run --group bench python benchmarks/run.py > docs/performance.md
 EVERY_COMMAND = """
 ## Every command
 
-Each size has two columns: the whole command with its peak memory, and then its function in a running
-Python, with the result printed. Small is {0} estimates, or {1} subjects × {2} items. Typical is {3}, or
-{4} × {5}, and ten times that is {6}, or {7} × {8}. There are about four estimates to a paper.
+Each size has two columns: one try of the whole command with its peak memory, and then its function
+in a running Python, with the result printed.
+
+Small is {0} estimates, or {1} subjects × {2} items.
+Typical is {3}, or {4} × {5}, and ten times that is {6}, or {7} × {8}. There are about four
+estimates to a paper.
 """
 
 
