@@ -8,6 +8,8 @@ from scipy.special import expit, logit
 from evisynth.core.arrays import Floats
 
 MAX_CATEGORIES = 11
+LOGIT_VARIANCE = 2.89  # a normal error of this variance is closest to a logistic one
+CEILING = float(logit(0.99))  # a predictor beyond this makes the response all but certain
 
 _NODES, _WEIGHTS = hermegauss(31)
 _WEIGHTS /= _WEIGHTS.sum()

@@ -14,6 +14,7 @@ from evisynth.core.distribution import Distribution
 from evisynth.planning.batches import Engine
 from evisynth.planning.crossed import Crossed
 from evisynth.planning.experiments import Experiments, calculated
+from evisynth.planning.stand_in import can_stand_in
 from evisynth.planning.study import Size, Study, Trials
 from evisynth.planning.t_tests import Paired, TwoGroup
 
@@ -127,10 +128,12 @@ class Categorical(Study):
 
     def is_regular(self, size: Size) -> bool:
         """Whether its fits behave as large-sample theory has it."""
+        return self.total_information(size) >= _MIN_INFORMATION
+
+    def total_information(self, size: Size) -> float:
         share = (1 - self.missing) * self.terms / self.layout.conditions
-        trials = self.effective_subjects(size[0]) * size[1] * share
-        weight = self.information(pooled_components(self.sds), 0).mean()
-        return bool(trials * weight >= _MIN_INFORMATION)
+        weight = float(self.information(pooled_components(self.sds), 0).mean())
+        return self.effective_subjects(size[0]) * size[1] * share * weight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,10 +152,20 @@ class CategoricalMixed(Categorical, Crossed):
         return np.asarray(sum(((coding @ own) * coding).sum(axis=1) for coding, own in parts))
 
     def is_regular(self, size: Size) -> bool:
-        kept = min(*self.list_sizes(size[0]), size[1] / self.layout.sets) * (1 - self.missing)
-        is_full = size[0] >= _MIN_SUBJECTS and size[1] >= _MIN_ITEMS and kept >= _MIN_TRIALS
-        is_tame = float(self.random_variances(pooled_components(self.sds)).max()) <= _MAX_SD**2
-        return is_full and is_tame and not self.correlated and super().is_regular(size)
+        if self.correlated or size[0] < _MIN_SUBJECTS or size[1] < _MIN_ITEMS:
+            return False
+        sd, information = pooled_components(self.sds), self.total_information(size)
+        # `fit` turns to its penalty if the better condition comes out beyond 99%. That is to be
+        # unlikely at an effect of 2.8 SEs, which has a power of 80%.
+        half = 1.4 * replace(self, sds=(sd,), central=0.0).known_se(size)[0]
+        error = math.sqrt(sd.subject**2 / size[0] + sd.item**2 / size[1] + 2 / information)
+        extreme = max(self.thresholds[0], -self.thresholds[-1]) + half + 2 * error
+        return bool(
+            information >= _MIN_INFORMATION
+            and extreme <= categories.CEILING
+            and self.random_variances(sd).max() <= _MAX_SD**2
+            and can_stand_in(self, size, _MIN_TRIALS)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

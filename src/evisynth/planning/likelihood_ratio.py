@@ -88,7 +88,8 @@ def _fits(model: WorkingModel, count: int, alpha: float) -> Floats:
     quantiles, scatter = _lattice(count), math.log1p(sum(side.scatter for side in model.sides))
     noise = model.noise * np.exp(scatter / 2 + math.sqrt(max(scatter, 0)) * ndtri(quantiles[2]))
     true, least, df = np.array([side.mean_square(noise) for side in model.sides]).swapaxes(0, 1)
-    seen = (true - model.overstated * noise) * chdtri(df, quantiles[:2]) / df
+    expected = least + np.c_[list(model.found)] * (true - least) - model.overstated * noise
+    seen = expected * chdtri(df, quantiles[:2]) / df
 
     def improved(squares: Floats, estimate: Floats | float) -> Floats:
         """One step of EM, given the squared estimate."""

@@ -5,7 +5,7 @@ items' random effects add to it. A trial's information w depends on where it lie
 each of these is an average over the random effects, by Gauss-Hermite quadrature.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -15,6 +15,7 @@ from evisynth.core import categories
 from evisynth.core.arrays import Floats
 from evisynth.core.components import VarianceComponents
 from evisynth.planning.categorical import Categorical
+from evisynth.planning.stand_in import unevenness
 from evisynth.planning.study import Size
 
 _NODES, _WEIGHTS = hermegauss(11)
@@ -32,6 +33,7 @@ class Side:
     weights: Floats  # a level's relative information at each node, as far as its data show it
     scatter: float  # the squared coefficient of variation of the levels' mean information
     unresolved: float  # the variance that their effects leave in a predictor, given the data
+    tested: float  # the part of that from the term whose variance enters the estimate's
     bias: float  # of the estimate, where slopes go with intercepts and the model denies it
 
     def mean_square(self, noise: Floats) -> tuple[Floats, Floats, Floats]:
@@ -50,9 +52,10 @@ class Side:
 class WorkingModel:
     noise: float
     sides: tuple[Side, ...]
-    # Laplace's approximation takes w at the modes, which lie closer together than the effects do.
-    # So the noise that a fit discounts from a mean square is too large by this share.
-    overstated: float
+    # Laplace's approximation takes the effects at their modes, which lie closer together. So a fit
+    # discounts too much noise from a mean square, and finds only a part of each variance.
+    overstated: float = 0.0
+    found: tuple[float, ...] = ()
 
     @staticmethod
     def of(study: Categorical, sd: VarianceComponents, size: Size) -> "WorkingModel":
@@ -60,14 +63,19 @@ class WorkingModel:
         total = float(np.mean(study.random_variances(sd), where=study.layout.coding[:, 1] != 0))
         weight = float(categories.average_information(0, total**0.5, study.thresholds))
         counts = study.effective_subjects(size[0]), float(size[1])
+        if study.has_items:
+            linear = replace(sd, residual=(weight * (1 - study.missing)) ** -0.5)
+            counts = size[0] / unevenness(study, linear, size) ** 2, counts[1]
         square = float(np.mean(study.layout.coding[:, 1] ** 2))
         noise = 1 / (weight * counts[0] * counts[1] * (1 - study.missing) * square)
         if not study.has_items:
-            return WorkingModel(noise, (), 0.0)
+            return WorkingModel(noise, ())
         sides = tuple(_side(study, sd, counts, total, weight, which) for which in (0, 1))
         resolved = max(total - sum(side.unresolved for side in sides), 0)
         at_modes = float(categories.average_information(0, resolved**0.5, study.thresholds))
-        return WorkingModel(noise, sides, at_modes / weight - 1)
+        latent = categories.LOGIT_VARIANCE + total
+        found = tuple(1 - (total - resolved - side.tested) / latent for side in sides)
+        return WorkingModel(noise, sides, at_modes / weight - 1, found)
 
 
 def _side(
@@ -108,6 +116,7 @@ def _side(
         weights=fitted,
         scatter=float(_WEIGHTS @ true**2 - 1) / levels,
         unresolved=float(terms @ (1 - shown)),
+        tested=float(terms * (1 - shown) @ (np.abs(share).max(axis=0)[: study.terms] > 1e-9)),
         bias=lean * float(pull @ _NODES / pull.sum()),
     )
 

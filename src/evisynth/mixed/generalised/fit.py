@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import lapack
-from scipy.special import logit
 
 from evisynth.core.arrays import Floats, Ints
-from evisynth.core.categories import thresholds_of
+from evisynth.core.categories import CEILING, thresholds_of
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import Progress, silent
 from evisynth.core.student import critical_value
@@ -27,7 +26,6 @@ _PROFILE_TOLERANCE = 1e-3  # the same, of which most is then made up without a f
 _SINGULAR = 1e-4  # lme4's limit, on an SD
 _MAX_SE = 5.0  # of a standardised coefficient; beyond it the estimate is on its way to infinity
 _MAX_SD = 20.0  # likewise, of a standardised random term
-_CEILING = logit(0.99)
 _WIDE = 2.0  # the SD of the random effects from which a ceiling misleads Laplace's approximation
 _VAGUE = 0.35  # the SE from which a ceiling rests on a handful of trials
 
@@ -127,7 +125,7 @@ def _runs_off(likelihood: Likelihood, textbook: bool, point: Point) -> bool:
     if textbook or (variance < _WIDE**2 and least > 2 / _VAGUE**2):
         return False
     typical, top = likelihood.rows.fixed @ point.location[:p], point.location[p:].max(initial=0)
-    return bool(np.mean((typical > top + _CEILING) | (typical < -_CEILING)) >= 0.1)
+    return bool(np.mean((typical > top + CEILING) | (typical < -CEILING)) >= 0.1)
 
 
 def _in_given_units(profile: Profile) -> GeneralisedFit:

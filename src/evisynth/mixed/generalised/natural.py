@@ -15,7 +15,6 @@ from evisynth.mixed.generalised.fit import GeneralisedFit
 from evisynth.mixed.generalised.modes import find_modes
 
 _DRAWS = 4000
-_LOGIT_VARIANCE = 2.89  # a normal error of this variance is closest to a logistic one
 
 
 def expected_score(predictor: Floats, thresholds: Floats, scores: Floats) -> Floats:
@@ -74,7 +73,7 @@ class LeftOut:
     @property
     def probabilities(self) -> Floats:
         """Of each category, averaged over that variance."""
-        shrink = 1 / np.sqrt(1 + self.variance / _LOGIT_VARIANCE)
+        shrink = 1 / np.sqrt(1 + self.variance / categories.LOGIT_VARIANCE)
         return categories.probabilities(self.predictor * shrink, self.thresholds * shrink[:, None])
 
 
