@@ -1,5 +1,6 @@
 """Studies with a binary or an ordinal response, analysed as `fit` analyses them."""
 
+import functools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -124,7 +125,7 @@ class Categorical(Study):
         return self.is_approximated(size)
 
     def is_approximated(self, size: Size) -> bool:
-        return self.refits == "never" or (self.refits == "if needed" and self.is_regular(size))
+        return self.refits == "never" or (self.refits == "if needed" and _is_regular(self, size))
 
     def is_regular(self, size: Size) -> bool:
         """Whether its fits behave as large-sample theory has it."""
@@ -134,6 +135,11 @@ class Categorical(Study):
         share = (1 - self.missing) * self.terms / self.layout.conditions
         weight = float(self.information(pooled_components(self.sds), 0).mean())
         return self.effective_subjects(size[0]) * size[1] * share * weight
+
+
+@functools.lru_cache(maxsize=256)
+def _is_regular(study: Categorical, size: Size) -> bool:
+    return study.is_regular(size)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """The chances of a study's possible results: exact given each fit, then averaged over the fits."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -108,6 +109,7 @@ class Margins:
         return ndtr((size - self.margin) / self.spread), ndtr((-size - self.margin) / self.spread)
 
 
+@functools.lru_cache(maxsize=1)  # a design is asked many things in a row
 def _tests(experiments: Experiments) -> Margins:
     return Margins.of(experiments, experiments.threshold)
 
@@ -126,6 +128,7 @@ def power_at(experiments: Experiments, effect: float) -> Measured:
 def assurance(experiments: Experiments, effect: Distribution) -> Measured:
     """The chance of a significant result in the expected direction."""
     parts, flip = [], 1 if effect.mean < 0 else -1
+    effect, experiments = experiments.rescaled(effect)
     for part, fits in experiments.across(effect):
         tests = replace(_tests(fits), bias=flip * fits.bias)
         parts.append(tests.chance(tests.below(part.times(flip), -tests.margin)))
@@ -165,6 +168,8 @@ def type_m(experiments: Experiments, effect: float) -> Measured:
 
 def power_distribution(experiments: Experiments, effects: Floats) -> Floats:
     """Power for each true effect (rows) under each set of SDs (columns)."""
+    if experiments.unit:
+        effects, experiments = effects / experiments.unit(effects), experiments.at(0)
     if experiments.at_effect and len(effects) > _NEIGHBOURS:
         groups = np.array_split(effects, math.ceil(len(effects) / _NEIGHBOURS))
         return np.vstack([power_distribution(experiments, group) for group in groups])
@@ -184,7 +189,8 @@ def verdict_chances(
     groups = {letter: [letter] for letter in sorted(MEANINGS)} | {"decisive": list(DECISIVE)}
     parts: dict[str, list[Measured]] = {name: [] for name in groups}
     for part, fits in experiments.across(effect):
-        intervals = Margins.of(fits, fits.half_width)
+        is_usual = fits.half_width is fits.threshold
+        intervals = _tests(fits) if is_usual else Margins.of(fits, fits.half_width)
         half = intervals.margin
         cuts = np.sort([low - half, low + half, high - half, high + half], axis=0)
         chances = np.diff(intervals.below(part, cuts), axis=0, prepend=0, append=1)

@@ -42,7 +42,7 @@ class Test:
         return threshold, threshold if usual else critical_t(df, 1 - LEVEL) * se
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Experiments:
     """The fits that succeeded."""
 
@@ -60,6 +60,7 @@ class Experiments:
     bias: float = 0.0  # the estimate's mean less the true effect
     probit_error: float = 0.0  # Monte Carlo error in a chance's probit that the fits do not show
     at_effect: Callable[[float], "Experiments"] | None = None
+    unit: Callable[[Floats], Floats] | None = None  # if an effect only rescales the test, by this
 
     @property
     def failed(self) -> int:
@@ -67,6 +68,14 @@ class Experiments:
 
     def at(self, effect: float) -> "Experiments":
         return self.at_effect(effect) if self.at_effect else self
+
+    def rescaled(self, effect: Distribution) -> tuple[Distribution, "Experiments"]:
+        """The same test as one with no effect on its SE, if it can be had so."""
+        if self.unit is None:
+            return effect, self
+        means, sds = np.array([[part.mean, part.sds[0]] for part in _slices(effect)]).T
+        units = self.unit(means)
+        return Distribution.mixture(1, means / units, sds / units), self.at(0)
 
     def across(self, effect: Distribution) -> Iterator[tuple[Distribution, "Experiments"]]:
         """Equally likely parts of the effect's distribution, each with the fits that hold there."""
@@ -79,7 +88,7 @@ class Experiments:
 
 @functools.lru_cache(maxsize=8)
 def _slices(effect: Distribution) -> list[Distribution]:
-    groups = quantiles(effect).reshape(_SLICES, -1)
+    groups = quantiles(effect).reshape(1 if effect.is_point else _SLICES, -1)
     return [Distribution.normal(values.mean(), values.std()) for values in groups]
 
 

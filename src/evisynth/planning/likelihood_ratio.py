@@ -34,20 +34,21 @@ def approximated(study: Categorical, size: Size, effect: float) -> Experiments:
     null, share = _without_effect(study, size)
     tested, fitted = _log_noise_ratios(study)
 
+    def growth(logs: Floats, effects: Floats | float) -> Floats:
+        return np.asarray(np.sqrt(1 + share * np.expm1(np.interp(effects, _EFFECTS, logs))))
+
     def at(value: float) -> Experiments:
-        unit, wide = (
-            np.sqrt(1 + share * math.expm1(np.interp(value, _EFFECTS, logs)))
-            for logs in (tested, fitted)
-        )
+        unit, wide = float(growth(tested, value)), growth(fitted, value)
         return replace(
             null,
             spread=null.spread * unit,
             se=null.se * unit,
             threshold=null.threshold * unit,
             half_width=null.half_width * wide,
+            bias=null.bias * unit,
         )
 
-    return replace(at(effect), at_effect=at)
+    return replace(at(effect), at_effect=at, unit=functools.partial(growth, tested))
 
 
 @functools.lru_cache(maxsize=8)
@@ -56,8 +57,8 @@ def _log_noise_ratios(study: Categorical) -> Floats:
 
 
 @functools.lru_cache(maxsize=256)
-def _without_effect(study: Categorical, size: Size) -> tuple[Experiments, Floats]:
-    """The experiments, and the share of each one's variance that is noise."""
+def _without_effect(study: Categorical, size: Size) -> tuple[Experiments, float]:
+    """The experiments, and the share of their variance that is noise."""
     sds = study.sds
     if len(sds) > _MAX_SCENARIOS:  # those at even quantiles of the SE stand for the rest
         ranks = (np.arange(_MAX_SCENARIOS) + 0.5) / _MAX_SCENARIOS * len(sds)
@@ -70,7 +71,7 @@ def _without_effect(study: Categorical, size: Size) -> tuple[Experiments, Floats
     bias = np.array([sum(side.bias for side in model.sides) for model in models])[scenario]
     spread, weights = np.hypot(variance**0.5, bias - bias.mean()), np.full(len(se), 1 / len(se))
     fits = Experiments(APPROXIMATE, test, weights, scenario, spread, se, df, *test.margins(se, df))
-    return replace(fits, bias=float(bias.mean())), noise / variance
+    return replace(fits, bias=float(bias.mean())), float(np.mean(noise / variance))
 
 
 @functools.cache
