@@ -77,6 +77,30 @@ def test_the_same_data_spend_nothing_and_a_stop_is_final(registered):
     assert Path("prereg.looks.json").read_bytes() == record
 
 
+def test_a_fixed_budget_is_registered_and_run(registered):
+    plan = registered(subjects=40, looks="20,40")
+    assert [look.subjects for look in plan.chosen.looks] == [20, 40]
+    found = [evisynth.interim("prereg.json", groups(n, 0.3)) for n in (20, 40)]
+    assert [each.decision for each in found] == ["continue", "stop"]
+    assert not found[-1].registration.departures
+
+
+def test_looks_without_a_design_are_not_frozen(sd):
+    with refused("no design whose looks"):
+        evisynth.freeze(literature("log-ms", 0.1), effect=0.01, sd=sd, items=8, looks=2, **QUICK)
+    assert not Path("prereg.json").exists()
+
+
+def test_the_effect_may_be_weights_on_the_conditions(sd):
+    design = {"effect": 0.1, "sd": sd, "conditions": 4, "contrast": ".5,.5,-.5,-.5", "items": 16}
+    evisynth.freeze(literature("log-ms", 0.1), subjects=32, looks=2, **design, **QUICK)
+    trials = evisynth.simulate(subjects=16, **design).to_frame()
+    weights = "a=1/2,b=1/2,c=-1/2,d=-1/2"
+    found = evisynth.interim("prereg.json", trials, weights=weights)
+    means = np.log(trials["rt"]).groupby(trials["condition"]).mean()
+    assert found.effect.estimate == pytest.approx(means @ [0.5, 0.5, -0.5, -0.5], abs=2e-3)
+
+
 def test_a_faulty_look_is_redone_and_kept(registered):
     registered()
     evisynth.interim("prereg.json", groups(44, 0.6))

@@ -154,7 +154,6 @@ def test_the_recorded_command_gives_the_same_result(cli, sd, line, monkeypatch):
         ("plan --target width=27ms", "--scale"),
         ("plan --target verdict=0.8", "--range"),
         ("plan --chance 0.9", "--chance"),
-        ("plan --subjects 40", "nothing to find"),
         ("plan --subject-cost -1", "--subject-cost"),
     ],
 )

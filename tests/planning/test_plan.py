@@ -13,7 +13,7 @@ from evisynth.core.components import VarianceComponents
 from evisynth.core.distribution import Distribution
 from evisynth.core.scale import Scale, to_ms
 from evisynth.planning.batches import Engine
-from evisynth.planning.search import Costs, cheapest, smallest
+from evisynth.planning.search import Costs, cheapest, nearly_cheapest, smallest
 
 
 @given(st.integers(1, 999_990), st.integers(1, 8), st.integers(1, 10**6), st.floats(0.2, 30))
@@ -38,6 +38,16 @@ def test_the_cheapest_design_matches_trying_every_one(subject, item, trial):
     found = cheapest(lambda n, m: math.pi / 80 - 0.5 / n - 0.3 / m - 60 / (n * m), costs, (2, 2), 8)
     least = min(costs.total(needed(items), items) for items in range(8, 3000, 2))
     assert costs.total(*found) == pytest.approx(least, rel=0.0021)
+
+    def solve(subjects, items):
+        if not subjects:
+            return needed(items)
+        spare = math.pi / 80 - 0.5 / subjects
+        return 2 * math.ceil((0.3 + 60 / subjects) / spare / 2) if spare > 0 else None
+
+    found = nearly_cheapest(solve, costs, (2, 2), 8)
+    assert found[0] >= needed(found[1])
+    assert costs.total(*found) == pytest.approx(least, rel=0.01)
 
 
 @pytest.mark.parametrize(("target", "subjects"), [(0.8, 444), (0.1, 26)])
@@ -142,6 +152,14 @@ def test_the_cheapest_design(studies):
     for items in range(found.items - 8, found.items + 10, 4):
         other = evisynth.plan(studies, items=items, **options)
         assert other.cost >= found.cost * 0.998
+
+
+def test_a_given_size_is_justified_with_what_it_achieves(sd):
+    options = {"effect": "normal(0.1,0.03)", "sd": sd, "subjects": 28, "items": 24}
+    found, design = evisynth.plan(**options), evisynth.power(**options).designs[0]
+    assert (found.searched, found.subjects, found.achieved) == ("nothing", 28, design.assurance)
+    assert found.conventional.subjects == evisynth.plan(effect=0.1, sd=sd, items=24).subjects
+    assert "28 subjects and 24 items. This size was fixed in advance." in found.justification
 
 
 def test_a_width_is_understood_in_either_unit(studies):

@@ -94,6 +94,12 @@ def test_ms_given_as_log_ms_is_refused(cli):
     assert "Fit rt" in cli(f"{line} --scale ms").stderr
 
 
+def test_scores_that_cannot_be_log_times_keep_their_unit():
+    frame = evisynth.simulate(effect=20, sd=150, design="paired", subjects=2000).to_frame()
+    differences = -np.diff(frame["response"].to_numpy().reshape(-1, 2))
+    assert (differences.mean(), differences.std()) == pytest.approx((20, 150), abs=8)
+
+
 def test_paired_scores_in_smd_have_an_sd_of_1():
     made = evisynth.simulate(effect=0.5, scale="smd", design="paired", sd=0.6, subjects=5000)
     wide = made.to_frame().pivot_table("response", "subject", "condition")

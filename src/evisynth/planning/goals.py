@@ -8,7 +8,7 @@ from evisynth.planning.batches import Engine
 from evisynth.planning.bayes import Comparison, strong_chance
 from evisynth.planning.chances import Measured
 from evisynth.planning.outcome import Expectation
-from evisynth.planning.search import Costs, cheapest, smallest
+from evisynth.planning.search import Costs, cheapest, nearly_cheapest, smallest
 from evisynth.planning.sequential import Sequential
 from evisynth.planning.stopping import Stopping
 from evisynth.planning.study import MAX_SIZE, Study
@@ -145,6 +145,7 @@ class Planner:
         if fewest is None:
             return None
         steps = self.study.subject_step, self.study.layout.sets
-        return cheapest(guide.surplus, costs, steps, max(fewest, guide.solve(MAX_SIZE, None) or 0))[
-            1
-        ]
+        fewest = max(fewest, guide.solve(MAX_SIZE, None) or 0)
+        if self.engine.refit:
+            return cheapest(guide.surplus, costs, steps, fewest)[1]
+        return nearly_cheapest(guide.solve, costs, steps, fewest)[1]

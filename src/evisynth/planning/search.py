@@ -1,5 +1,6 @@
 """The smallest or cheapest design that meets a target."""
 
+import functools
 import heapq
 import math
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from evisynth.planning.study import MAX_SIZE
 Surplus = Callable[[int, int], float]
 
 _CLOSE_ENOUGH = 0.002  # a saving that is not worth searching for, as a share of the cost
+_CLOSE_ITEMS = 1.08  # so near the best number of items, the cost is all but flat
 
 
 def smallest(
@@ -78,3 +80,35 @@ def cheapest(
         for start, end in ((few, middle), (middle, many)):
             heapq.heappush(spans, (costs.total(needed[end], start + item_step), start, end))
     return needed[best[1]], best[1]
+
+
+def nearly_cheapest(
+    solve: Callable[[int | None, int | None], int | None],
+    costs: Costs,
+    steps: tuple[int, int],
+    fewest_items: int,
+) -> tuple[int, int]:
+    """Downhill over the items, in a tenth of the trials. `solve` gives the size that is None."""
+    subject_step, item_step = steps
+
+    @functools.cache
+    def priced(subjects: int | None, items: int | None) -> tuple[float, int, int]:
+        found = solve(subjects, items)
+        size = subjects or found or 0, items or found or 0
+        return costs.total(*size) if found else math.inf, *size
+
+    def near(items: float) -> tuple[float, int, int]:
+        whole = min(round(items / item_step), MAX_SIZE // item_step) * item_step
+        return priced(None, max(whole, fewest_items))
+
+    best, factor = near(2 * fewest_items), 2.0
+    while factor > _CLOSE_ITEMS:
+        others = (near(best[2] * factor**power) for power in (1, -1))
+        better = next((other for other in others if other < best), None)
+        best, factor = (better, factor) if better else (best, math.sqrt(factor))
+    # Subjects come in whole lists, and a list that is only just needed leaves items to spare.
+    best = min(best, priced(best[1], None))
+    for move in (-subject_step, subject_step):
+        while 2 * subject_step <= (n := best[1] + move) <= MAX_SIZE and priced(n, None) < best:
+            best = priced(n, None)
+    return best[1:]

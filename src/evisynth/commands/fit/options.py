@@ -92,7 +92,44 @@ class StoringOptions(StoreOptions):
     )
 
 
+class EffectOptions(Options):
+    """Which effect is meant, on which kind of response."""
+
+    coefficient: str | None = option(
+        "The predictor or interaction of interest.",
+        default=None,
+        otherwise="the first",
+        metavar="NAME",
+    )
+    within: Assignments = option(
+        "Take the effect at one level of another factor.",
+        default=(),
+        metavar="FACTOR=LEVEL",
+        repeatable=True,
+    )
+    weights: str | Mapping[str, float] | None = option(
+        "The effect as weights on conditions, like a=1,b=-1,c=-1,d=1.", default=None
+    )
+    outcome: Literal["continuous", "binary", "ordinal"] | None = option(
+        "The kind of response, for a linear, logistic or cumulative-logit model.",
+        default=None,
+        otherwise="binary for two values, ordinal for up to 11 whole numbers",
+    )
+    success: str | float | None = option(
+        "The value of a binary response whose probability is modelled.",
+        default=None,
+        otherwise="1, TRUE, yes or correct",
+        metavar="VALUE",
+    )
+    order: Several[str] = option(
+        "An ordinal response's words from lowest to highest, like never,sometimes,always.",
+        default=(),
+        metavar="A,B,C",
+    )
+
+
 class FitOptions(
+    EffectOptions,
     RawOptions,
     BayesOptions,
     SeedOptions,
@@ -120,21 +157,6 @@ class FitOptions(
         metavar="A B",
         repeatable=True,
     )
-    coefficient: str | None = option(
-        "The predictor or interaction of interest.",
-        default=None,
-        otherwise="the first",
-        metavar="NAME",
-    )
-    within: Assignments = option(
-        "Take the effect at one level of another factor.",
-        default=(),
-        metavar="FACTOR=LEVEL",
-        repeatable=True,
-    )
-    weights: str | Mapping[str, float] | None = option(
-        "The effect as weights on conditions, like a=1,b=-1,c=-1,d=1.", default=None
-    )
     by: Several[str] = option(
         "One fit for each value of this column, or none.",
         default=(),
@@ -152,22 +174,6 @@ class FitOptions(
         "The response's unit; ms fits rt, not log(rt).",
         default=None,
         otherwise="the effect's or prior's",
-    )
-    outcome: Literal["continuous", "binary", "ordinal"] | None = option(
-        "The kind of response, for a linear, logistic or cumulative-logit model.",
-        default=None,
-        otherwise="binary for two values, ordinal for up to 11 whole numbers",
-    )
-    success: str | float | None = option(
-        "The value of a binary response whose probability is modelled.",
-        default=None,
-        otherwise="1, TRUE, yes or correct",
-        metavar="VALUE",
-    )
-    order: Several[str] = option(
-        "An ordinal response's words from lowest to highest, like never,sometimes,always.",
-        default=(),
-        metavar="A,B,C",
     )
     method: Literal["reml", "ml"] = option(
         "How to fit. A binary or ordinal model is always fitted by ML; naming it keeps the "

@@ -156,7 +156,9 @@ class TargetOptions(PlanningOptions):
     )
     chance: float | None = option("Of reaching a width or bf.", default=None, otherwise="0.5; 0.8")
     items: int | None = option("Find the subjects for these.", default=None, otherwise=_STORED)
-    subjects: int | None = option("Find the items for these.", default=None)
+    subjects: int | None = option(
+        "Find the items for these. With --items too, justify that size.", default=None
+    )
     subject_cost: float | None = option("With --item-cost, find the cheapest design.", default=None)
     item_cost: float | None = option("The cost of making one item.", default=None)
     trial_cost: float | None = option("The cost of one subject reading one item.", default=None)

@@ -9,6 +9,7 @@ from evisynth.commands.plan.context import Answer, cost_of_prior, narrowing
 from evisynth.commands.plan.gathering import gather
 from evisynth.commands.plan.options import PlanOptions, TargetOptions
 from evisynth.commands.plan.plan_result import Fallback, Plan
+from evisynth.commands.plan.plan_text import GIVEN
 from evisynth.commands.plan.power import analyse, item_sizes, outcome_notes, planned_comparison
 from evisynth.commands.plan.setting import Setting
 from evisynth.commands.plan.targets import parse_costs, parse_target
@@ -22,6 +23,15 @@ from evisynth.planning.goals import Held, Planner
 from evisynth.planning.outcome import Outcome
 from evisynth.planning.search import Costs
 from evisynth.planning.study import MAX_SIZE, Size
+
+_UNLIKELY = Note(
+    "The earlier studies leave so much doubt about the effect that this study will more likely "
+    "than not end without a significant result in the expected direction.",
+    "Plan for the smallest effect that would matter, with {option}; or for precision, with "
+    "`--target width=W`.",
+    option="effect",
+    kind="caution",
+)
 
 
 @command(PlanOptions)
@@ -98,7 +108,11 @@ def _search(
         return analyse(setting, study, size, planner.comparison, planner.engine.progress)
 
     searched = "items" if held[0] else "subjects" if held[1] else "cost"
-    answer, lower, main = _answers(planner, held, costs, asked)
+    if asked.subjects and held[1]:
+        searched, lower = GIVEN, None
+        answer = main = Answer(planner, held, costs, (int(asked.subjects), held[1]))
+    else:
+        answer, lower, main = _answers(planner, held, costs, asked)
     size, held, fallback, fewest = answer.size, answer.held, None, None
     chosen = design = described(size) if size else None
     if lower and lower.size:
@@ -121,6 +135,8 @@ def _search(
     subjects, items = size or held
     designs = shown.curve(setting, centre)
     resolved = setting.resolved()
+    if main is lower and chosen and chosen.assurance < 0.5:
+        notes.append(_UNLIKELY)
     if planner.target.chance is None and not (size and main is lower):  # typed, it would stand
         resolved["target"] = str(planner.target)
     if searched == "subjects" and study.has_items and not fallback:
@@ -128,7 +144,7 @@ def _search(
     return Plan(
         target=planner.target,
         searched=searched,
-        reachable=size is not None,
+        reachable=planner.target.surplus(ceiling.value) >= 0 if searched == GIVEN else bool(size),
         subjects=subjects,
         items=items if study.has_items else None,
         achieved=achieved.value if achieved else None,
@@ -162,15 +178,14 @@ def _search(
 def _held_sizes(
     setting: Setting, subjects: int | None, items: int | None, costs: Costs | None, notes: list[str]
 ) -> Held:
+    """Where the whole size is given, only the items are held, as the context is found for them."""
     study = setting.study
-    if subjects is not None and (items is not None or not study.has_items):
-        raise EvisynthError(
-            "The design's size is already given, so there is nothing to find.",
-            "Leave out --subjects, or use `evisynth power` for a design of known size.",
-        )
     if subjects is not None:
         subjects = whole_within(subjects, "subjects", 1, MAX_SIZE)
-    elif costs and items is None and study.has_items:
+    if subjects and items is None and study.has_items:
+        study.check_size(subjects, MAX_SIZE)
+        return subjects, None
+    if costs and items is None and study.has_items:
         if not costs.trial and not (costs.subject and costs.item):
             raise EvisynthError(
                 "With free subjects or free items there is no cheapest design.",
@@ -180,4 +195,4 @@ def _held_sizes(
         one = None if items is None else whole_within(items, "items", 1, MAX_SIZE)
         [items] = item_sizes(setting, one, notes)
     study.check_size(subjects or MAX_SIZE, items or MAX_SIZE)
-    return subjects, items
+    return None, items

@@ -60,7 +60,7 @@ class Narrowing:
 @dataclass(frozen=True, kw_only=True)
 class Plan(Analysis):
     target: Target
-    searched: str  # "subjects", "items" or "cost"
+    searched: str  # "subjects", "items", "cost" or "nothing"
     reachable: bool
     subjects: int | None
     items: int | None
@@ -130,6 +130,8 @@ class Plan(Analysis):
         blocks: list[Block] = [Text(self.headline)]
         if self.falls_back or self.fewest_items or self.fewest_subjects:
             rest.append(Text(plan_text.ceiling_text(self)))  # on its own, it stays a Note
+        elif self.searched == plan_text.GIVEN:
+            rest += [Text(plan_text.ceiling_text(self))] if self.reachable and self.items else []
         elif not self.reachable:
             blocks.append(Text(plan_text.ceiling_text(self)))
         elif self.achieved is not None:

@@ -12,6 +12,7 @@ from evisynth.render.numbers import counted, number, percent
 if TYPE_CHECKING:
     from evisynth.commands.plan.plan_result import Plan
 
+GIVEN = "nothing"  # what is searched where the whole size is given
 _SUCCESS = "of a significant result in the expected direction (assurance)"
 
 
@@ -24,6 +25,9 @@ def headline(plan: "Plan") -> str:
 
 def _answer(plan: "Plan") -> str:
     assumed = plan.assumptions
+    if plan.searched == GIVEN and plan.subjects:
+        size = assumed.size_text(plan.subjects, plan.items)
+        return f"The study has {'up to ' if assumed.stopping else ''}{size}. {_achieves(plan)}"
     if plan.reachable and plan.subjects:
         bound = "up to " if assumed.stopping else "at least " if assumed.optimistic else ""
         cost = f", at a cost of {number(plan.cost)}" if plan.cost else ""
@@ -43,14 +47,21 @@ def _answer(plan: "Plan") -> str:
     )
 
 
+def _achieves(plan: "Plan") -> str:
+    achieved = value_text(plan, plan.achieved or 0, plan.mc_error)
+    return f"Against a target of {_aim(plan)}, it achieves {achieved}."
+
+
 def _instead(plan: "Plan") -> str | None:
     if (lower := plan.fallback) is None:
         return None
     size = plan.assumptions.size_text(lower.subjects, lower.items)
     cost = f", at a cost of {number(lower.cost)}" if lower.cost else ""
+    is_lowered = lower.target.name == "assurance" and lower.target.value < plan.target.value
+    why = ", about four fifths of the most that is possible" if is_lowered else ""
     return (
         f"Plan for {'up to ' if lower.design.looks else ''}{size}{cost}. That gives "
-        f"{_a_chance(percent(lower.design.assurance).text)} {_SUCCESS}."
+        f"{_a_chance(percent(lower.design.assurance).text)} {_SUCCESS}{why}."
     )
 
 
@@ -89,7 +100,7 @@ def _looks_text(plan: "Plan") -> str | None:
         f"{plan.chosen.expected_subjects:,.0f} subjects on average"
     )
     once = plan.without_looks
-    if once and once.subjects and plan.searched != "items":
+    if once and once.subjects and plan.searched not in ("items", GIVEN):
         text += f", against {once.subjects:,} with one"
     return text + "."
 
@@ -179,6 +190,8 @@ def _decision(plan: "Plan") -> str:
     least = "cheapest design" if plan.searched == "cost" else f"smallest number of {plan.searched}"
     size = plan.assumptions.size_text(design.subjects, design.items)
     size = f"up to {size}" if design.looks else size
+    if plan.searched == GIVEN:
+        return f"We will test {size}. This size was fixed in advance. {_achieves(plan)}"
     if plan.falls_back and plan.fallback:
         aim = plan.fallback.target
         lower = (

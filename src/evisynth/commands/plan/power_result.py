@@ -229,6 +229,6 @@ def pictures(
         "estimates are the ones that overshoot the true effect (the solid line)."
     )
     alt = f"With {small}, significant estimates average {number(weakest.type_m, 2)} × the truth."
-    axis = Axis(assumed.scale or "the effect's unit", assumed.baseline)
+    axis = Axis(assumed.scale or "the effect's unit", assumed.baseline, assumed.units.plain_unit)
     draw = figures.repetitions(panels, assumed.effect.estimate, axis)
     return [*found, Figure("repetitions", caption, alt, draw)]

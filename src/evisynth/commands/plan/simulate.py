@@ -21,6 +21,7 @@ from evisynth.core.arrays import Floats, Ints
 from evisynth.core.errors import EvisynthError
 from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_MS, LOG_ODDS, Scale
+from evisynth.core.text import as_number
 from evisynth.planning.correlation import Correlation
 from evisynth.planning.stopping import Stopping
 from evisynth.planning.study import MAX_SIZE, Study, Trials
@@ -43,6 +44,7 @@ def simulate(options: SimulateOptions) -> Simulation:
     if (
         options.source is None
         and not is_categorical
+        and not (as_number(options.sd) or 0) > _LARGEST_LOG_SD  # a t-test's, in a unit of its own
         and not (options.effect and TypedEffect.parse(options.effect, None).implied_scale)
     ):
         options = options.changed(scale=options.scale or LOG_MS)

@@ -49,6 +49,12 @@ def freeze(options: FreezeOptions) -> Frozen:
     )
     # Computed from the stored form of the inputs, exactly as `verify` will compute it.
     recomputed = recompute(inputs, options.progress)
+    if (plan := recomputed.chain.plan) and plan.assumptions.stopping and not plan.chosen:
+        raise EvisynthError(
+            f"There is no design whose looks could be registered. {plan.headline}",
+            "Give the size that you will run with --subjects and --items, or lower {option}.",
+            "target",
+        )
     from_data = {name: value for name, value in recomputed.from_data.items() if name not in typed}
     contents = replace(
         inputs,

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from evisynth.commands.common.declaring import argument, option
 from evisynth.commands.common.options import WITH_FIGURES
-from evisynth.commands.fit.options import StoringOptions
+from evisynth.commands.fit.options import EffectOptions, StoringOptions
 from evisynth.commands.fit.raw_options import RawOptions, TrialSource
 
 
-class InterimOptions(RawOptions, StoringOptions, command="interim", saves=WITH_FIGURES):
+class InterimOptions(
+    EffectOptions, RawOptions, StoringOptions, command="interim", saves=WITH_FIGURES
+):
     """Say whether a sequential study stops or goes on.
 
     Fits the registered model to all the data so far, and keeps a record of the looks. After a stop
