@@ -80,7 +80,7 @@ function startPlanner(planner) {
     const design = choice.designs[subjects.value];
     for (const [slider, size] of [[subjects, design.subjects], [items, choice.items]]) {
       slider.setAttribute("aria-valuetext", size);
-      slider.nextElementSibling.value = size;
+      slider.nextElementSibling.value = size?.toLocaleString("en") ?? "";
     }
     planner.querySelectorAll("dd").forEach((cell, n) => (cell.textContent = design.cells[n]));
     planner.querySelector(".needed").textContent = choice.needed;

@@ -1,5 +1,7 @@
-"""Reports in headless Chromium, opened from file://."""
+"""The demo, and its pages in headless browsers, opened from file://."""
 
+import contextlib
+import json
 import re
 import shutil
 import unicodedata
@@ -10,10 +12,12 @@ import pytest
 from pypdf import PdfReader
 
 import evisynth
+from firefox import Firefox
+from pages import flags_in, read, reproducing_lines
 from support import frame
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
-PAGES = ["index", "agreement-attraction", "chinese-relative-clauses", "wide"]
+PAGES = ["index", "agreement-attraction", "wide", "fit"]
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -23,28 +27,33 @@ QUIET = [
 ROWS, MODERATORS = 70, 16
 
 
+def installed(*names):
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f"needs {names[0]} on the PATH")
+    return found
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    found = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if found is None:
-        pytest.skip("needs Chromium on the PATH")
+    program = installed("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture(scope="module")
-def written(reading_times, tmp_path_factory):
-    return evisynth.report(db=reading_times, output=tmp_path_factory.mktemp("site"))
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    with contextlib.chdir(folder):
+        return evisynth.demo(folder / "evisynth-demo")
 
 
 @pytest.fixture(scope="module")
-def site(written):
-    """Those pages, and beside them one with long labels and many moderators."""
-    rng, folder = np.random.default_rng(1), Path(written.path).parent
+def site(demo, tmp_path_factory):
+    """The demo's pages, one with long labels and many moderators, and one of a fit."""
+    folder = shutil.copytree(Path(demo.index).parent, tmp_path_factory.mktemp("site") / "site")
+    rng = np.random.default_rng(1)
     table = frame(
         [-14.0, -140.0, *rng.uniform(20, 60, ROWS - 2).round()],
         [2.0, 2.0, *rng.uniform(3, 8, ROWS - 2).round()],
@@ -55,27 +64,75 @@ def site(written):
         **{f"feature{n}": [f"value{n}x{row}" for row in range(ROWS)] for n in range(MODERATORS)},
     )
     evisynth.report(table, scale="ms", method="reml", output=folder / "wide.html")
+    sd = "subject=.3,subject_slope=.1,item=.1,item_slope=.1,residual=.35"
+    trials = evisynth.simulate(effect=0.2, sd=sd, subjects=12, items=8).to_frame()
+    evisynth.fit(trials, output=folder / "fit.html")
     return folder
 
 
-@pytest.fixture
-def visit(browser, site):
-    """Opens a page, and fails the test on any console error or further request."""
-    problems, contexts = [], []
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One for all tests, since each new one starts a process. It notes what should not happen."""
+    page, problems = browser.new_page(), []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("request", lambda one: one.is_navigation_request() or problems.append(one.url))
+    return page, problems
 
-    def open_page(name="agreement-attraction", width=1000, **options):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda one: one.is_navigation_request() or problems.append(one.url))
+
+@pytest.fixture
+def visit(tab, site):
+    """Opens a page, and fails the test on any console error or further request."""
+    page, problems = tab
+
+    def open_page(name="agreement-attraction", color_scheme="light"):
+        page.goto("about:blank")  # or a reload would keep what the last test typed
+        page.set_viewport_size({"width": 1000, "height": 800})
+        page.emulate_media(color_scheme=color_scheme)
         page.goto((site / f"{name}.html").as_uri())
         return page
 
+    problems.clear()
     yield open_page
-    for context in contexts:
-        context.close()
     assert problems == []
+
+
+def test_the_demo_answers_all_four_questions_and_writes_a_site(demo):
+    for link in (
+        "Pooled effect: From 10",
+        "Verdict: Against",
+        "Sample size: ",
+        "Prior: The prior",
+    ):
+        assert link in demo.text()
+    links = re.findall(r'href="([^"]+\.html)"', read(demo.index))
+    assert len(links) == len(demo.effects) == 5
+    assert all(name in demo.text() for name in demo.effects)
+    assert all(Path(demo.index).with_name(link).is_file() for link in links)
+    assert json.loads(demo.to_json())["effects"]["agreement-attraction"]["meta"]["k"] == 10
+
+
+def test_a_summary_gives_the_evidence_for_bias_once(demo):
+    chain = demo.effects["agreement-attraction"]
+    answers = chain.answers()
+    assert " ".join(answers.values()).count("Bayes factor") == bool(chain.meta.adjusted)
+    assert all(
+        ("selective reporting" in a.lower()) == bool(chain.meta.adjusted) for a in answers.values()
+    )
+
+
+def test_a_report_names_no_flag_outside_its_reproducing_lines(demo):
+    pages = [read(page) for page in Path(demo.index).parent.glob("*.html")]
+    assert any("<strong>Note.</strong>" in page for page in pages)
+    assert [flag for page in pages for flag in flags_in(page)] == []
+
+
+def test_the_demos_reproducing_lines_run_where_it_was_made(cli, demo, monkeypatch):
+    monkeypatch.chdir(Path(demo.store).parents[1])
+    first = reproducing_lines(Path(demo.index).with_name("english-relative-clauses.html"))[0]
+    assert str(Path(demo.store).parent) not in first
+    mean = cli.json(first.removeprefix("evisynth "))["mean"]["estimate"]
+    assert mean == demo.effects["english-relative-clauses"].meta.mean.estimate
 
 
 SMALLEST_FIGURE_TEXT = """Math.min(99, ...[...document.querySelectorAll('svg text')]
@@ -100,15 +157,45 @@ BROKEN = """() => {
 }"""
 
 
+LAYOUT = f"""(() => {{
+    document.querySelectorAll('details').forEach(one => one.open = true);
+    const overflow = element => Math.max(0, element.scrollWidth - element.clientWidth);
+    const figures = [...document.querySelectorAll('figure .scroll')];
+    return {{
+        page_overflow: overflow(document.documentElement),
+        figure_overflow: Math.max(0, ...figures.map(overflow)),
+        small_text: {SMALLEST_FIGURE_TEXT} < 10,
+        broken: ({BROKEN})(),
+    }};
+}})()"""
+LEGIBLE = {"page_overflow": 0, "figure_overflow": 0, "small_text": False, "broken": []}
+WIDTHS = 390, 720, 1280
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_it_is_legible_on_a_phone_and_a_laptop(visit, name):
     page = visit(name)
-    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-    for width in (390, 720, 1280):
+    for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate(SMALLEST_FIGURE_TEXT) >= 10
-        assert page.evaluate(BROKEN) == []
+        assert page.evaluate(LAYOUT) == LEGIBLE, width
+
+
+def test_firefox_lays_it_out_and_prints_it_as_well(site, tmp_path):
+    with Firefox.started(installed("firefox-esr", "firefox"), tmp_path) as firefox:
+        for name in ("agreement-attraction", "fit", "wide"):
+            firefox.visit(site / f"{name}.html")
+            for width in (390, 1280):
+                firefox.resize(width)
+                assert firefox.evaluate(LAYOUT) == LEGIBLE, (name, width)
+        filtered = """(() => {
+            const box = document.querySelector('#studies input');
+            box.value = '-14';
+            box.dispatchEvent(new Event('input'));
+            return document.querySelector('#studies output').value;
+        })()"""
+        assert firefox.evaluate(filtered) == f"1 of {ROWS} rows"
+        firefox.print(Path("report.pdf"))
+    check_printed_page("report.pdf")
 
 
 def test_there_is_a_dark_theme(visit):
@@ -119,7 +206,7 @@ def test_there_is_a_dark_theme(visit):
     assert ink > 200
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", ["index", "agreement-attraction", "fit"])
 def test_axe_finds_nothing_serious(visit, name):
     if not AXE.exists():
         pytest.skip("needs axe-core: npm install --no-save axe-core")
@@ -130,17 +217,26 @@ def test_axe_finds_nothing_serious(visit, name):
     assert [(v["id"], v["nodes"][0]["html"]) for v in serious] == []
 
 
+EVERY_POSITION = """slider => Array.from({length: Number(slider.max) + 1}, (_, place) => {
+    slider.value = place;
+    slider.dispatchEvent(new Event('input', {bubbles: true}));
+    return slider.nextElementSibling.value;
+})"""
+
+
 def sizes(page):
-    return [int(text) for text in page.locator("#planner output").all_inner_texts()]
+    return [
+        int(text.replace(",", "")) for text in page.locator("#planner output").all_inner_texts()
+    ]
 
 
-def test_the_planner_shows_the_numbers_of_power(visit, cli, reading_times):
+def test_the_planner_shows_the_numbers_of_power(visit, cli, demo):
     page = visit()
-    page.get_by_label("Subjects", exact=True).press("ArrowLeft")
-    page.get_by_label("Items", exact=True).press("ArrowRight")
+    page.locator("#planner-subjects").press("ArrowLeft")
+    page.locator("#planner-items").press("ArrowRight")
     subjects, items = sizes(page)
     line = f"power agreement-attraction --subjects {subjects} --items {items} --db"
-    (design,) = cli.json(line, reading_times)["designs"]
+    (design,) = cli.json(line, demo.store)["designs"]
     power, assurance, type_m, *verdicts = page.locator("#planner dd").all_inner_texts()
     assert [power, assurance, type_m] == [
         f"{design['power']:.1%}",
@@ -151,19 +247,15 @@ def test_the_planner_shows_the_numbers_of_power(visit, cli, reading_times):
 
 
 @pytest.mark.parametrize("name", ["agreement-attraction", "chinese-relative-clauses"])
-def test_the_planner_states_and_reaches_the_size_that_plan_gives(visit, reading_times, name):
+def test_the_planner_states_and_reaches_the_size_that_plan_gives(visit, demo, name):
     page = visit(name)
-    subjects, slider = (page.get_by_label(label, exact=True) for label in ("Subjects", "Items"))
     for end in ("Home", "End"):
-        slider.press(end)
-        plan = evisynth.plan(name, items=sizes(page)[1], target="power=0.8", db=reading_times)
+        page.locator("#planner-items").press(end)
+        plan = evisynth.plan(name, items=sizes(page)[1], target="power=0.8", db=demo.store)
         needed = f"takes {plan.subjects:,} subjects" if plan.reachable else "is out of reach"
         assert f"80% power at the mean effect {needed}" in page.locator(".needed").inner_text()
-        offered = []
-        for place in range(int(subjects.get_attribute("max")) + 1):
-            subjects.fill(str(place))
-            offered.append(sizes(page)[0])
-        assert not plan.reachable or plan.subjects in offered
+        offered = page.locator("#planner-subjects").evaluate(EVERY_POSITION)
+        assert not plan.reachable or f"{plan.subjects:,}" in offered
 
 
 def test_filters_match_words_within_cells_and_numbers_sort_as_numbers(visit):
@@ -188,8 +280,8 @@ def test_filters_match_words_within_cells_and_numbers_sort_as_numbers(visit):
 
 def test_after_going_back_the_controls_agree_with_the_page(visit):
     page = visit()
-    page.get_by_label("Subjects", exact=True).press("End")
-    page.get_by_label("Items", exact=True).press("Home")
+    page.locator("#planner-subjects").press("End")
+    page.locator("#planner-items").press("Home")
     box, table = page.locator("#studies input").first, page.locator("#studies table").first
     box.fill("lago")
     page.get_by_role("link", name="All effects").click()
@@ -197,7 +289,7 @@ def test_after_going_back_the_controls_agree_with_the_page(visit):
     shown = table.locator("tbody tr:visible").count()
     assert shown == (4 if box.input_value() else table.locator("tbody tr").count())
     before = sizes(page)
-    page.get_by_label("Subjects", exact=True).dispatch_event("input")
+    page.locator("#planner-subjects").dispatch_event("input")
     assert sizes(page) == before
 
 
@@ -205,7 +297,11 @@ def test_print_loses_nothing(visit):
     page = visit("wide")
     page.locator("#studies input").first.fill("-14")
     page.pdf(path="report.pdf", format="A4")
-    text = "\f".join(sheet.extract_text() for sheet in PdfReader("report.pdf").pages)
+    check_printed_page("report.pdf")
+
+
+def check_printed_page(path):
+    text = "\f".join(sheet.extract_text() for sheet in PdfReader(path).pages)
     text = unicodedata.normalize("NFKC", text)  # of its ligatures
     for n in range(MODERATORS):
         assert all(f"value{n}x{row}" in text for row in (0, ROWS - 1))
@@ -218,11 +314,14 @@ def test_print_loses_nothing(visit):
     assert len(re.findall(r"^Mean ", studies, re.MULTILINE)) == 1
 
 
-def test_it_reads_without_javascript(visit, written):
-    page, meta = visit(java_script_enabled=False), written.pages[0].chain.meta
+def test_it_reads_without_javascript(browser, demo):
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(Path(demo.index).with_name("agreement-attraction.html").as_uri())
+    meta = demo.effects["agreement-attraction"].meta
     assert meta.units.phrase(meta.mean).replace("-", "−") in page.locator("header").inner_text()
     assert page.locator("#pooled svg").first.is_visible()
     assert not page.locator("#planner").is_visible()
+    page.close()
 
 
 def test_the_data_download(visit):

@@ -15,9 +15,11 @@ from PIL import Image
 from pypdf import PdfReader
 
 import evisynth
+from evisynth.core.summary import Summary
 from evisynth.render.blocks import Figure
 from evisynth.render.drawing import FONT, text_width
 from evisynth.render.figures.axis import Axis
+from evisynth.render.figures.regions import Panel, Point, panels_figure
 from support import AGREEMENT, TABLE_A, frame
 
 LONG = "Vandenberghe & Oyelaran-Smith 2004, Experiment {}, self-paced reading"
@@ -86,6 +88,28 @@ def test_reading_times_are_in_ms_and_combined_rows_are_marked():
     assert {"Subjects", "Items", "Effect (ms at a baseline of 419 ms)"} <= set(shown)
 
 
+def test_accuracy_data_are_counted_in_subjects_and_items():
+    table = frame([0.2, 0.5, 0.1], [0.2, 0.3, 0.2], subjects=40, items=24)
+    assert {"Subjects", "Items"} <= set(texts(evisynth.meta(table, scale="log-odds", method="dl")))
+
+
+def test_a_far_outlier_does_not_squeeze_the_other_studies():
+    rng = np.random.default_rng(0)
+    table = frame([*rng.normal(size=59), 80], [*rng.uniform(0.5, 1, 59), 30])
+    shown = texts(evisynth.meta(table, method="dl"))
+    assert "80.0 [21.2, 138.8]" in shown
+    assert {"−2", "2"} <= set(shown)
+
+
+def test_regions_keep_their_order_where_one_lacks_an_effect():
+    def panel(*places):
+        return Panel("", "ms", [Point(place, "", Summary.around(5, 2), True) for place in places])
+
+    figure = panels_figure([panel("1", "3"), panel("2")], "region", list("123"), True)
+    (sheet,) = figure.laid_out(720, np.inf)
+    assert [one.text for one in sheet.labels if one.anchor == "middle"][:3] == list("123")
+
+
 @pytest.mark.parametrize("width", [320, 350, 640, 720])
 def test_no_text_overlaps_or_leaves_the_figure(width):
     clinical = evisynth.meta(TRIALS, scale="log-odds", method="dl", subgroup="region")
@@ -121,6 +145,7 @@ def test_a_long_literature_continues_over_labelled_pages():
     for n, page in enumerate(pages, 1):
         assert "Weight" in page
         assert f"Page {n} of 3" in page
+        assert ("Heterogeneity" in page) == (n == 3)
     assert set(re.findall(r"Study (\d+)\b", " ".join(pages))) >= set(map(str, range(1, 131)))
     assert [p.name for p in result.save_plot("f.svg", size="17x40")] == ["f.svg", "f-2.svg"]
 

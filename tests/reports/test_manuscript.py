@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import docx
+import pandas as pd
 import pytest
 
 import evisynth
+from pages import read, visible_text
 from support import TABLE_A, refused
 
 BIBTEX = r"""
@@ -59,6 +61,9 @@ def test_papers_are_linked_only_where_the_entry_is_certain(cli):
     result = evisynth.references("review", "library.bib")
     assert citations(result) == {"Jager et al. (2020)": JAEGER}
     assert "'a', 'b'" in result.notes[0]
+    assert (
+        "No entry was found for 'Lim 2001', 'Tree paper'. Name one with --link" in result.notes[1]
+    )
     assert "private.pdf" not in cli("export review --format toml").stdout
     chosen = evisynth.references("review", "library.bib", link="Elm 2015=b")
     assert citations(chosen)["Elm 2015"] == "Elm, A. (2015). Two. J."
@@ -128,6 +133,40 @@ def test_ratings_are_read_and_the_worst_is_the_overall_one():
         evisynth.risk_of_bias(TABLE_A)
 
 
+def test_every_section_counts_the_studies_alike():
+    """A has two outcomes that are rated differently, and B and C share their control group."""
+    table = pd.DataFrame(
+        [
+            ("A", "First", 5.0, 4.0, 30, "low"),
+            ("A", "First", 6.0, 4.2, 30, "high"),
+            ("B", "Second", 5.5, 4.5, 25, "low"),
+            ("C", "Second", 4.9, 4.5, 25, "low"),
+            ("D", "Third", 5.1, 4.8, 40, "unclear"),
+        ],
+        columns=["study", "paper", "mean1", "mean2", "n2", "rob_blinding"],
+    ).assign(sd1=2.0, sd2=2.1, n1=28, setting="school")
+    evisynth.import_table("trials", table, scale="smd")
+    assert evisynth.prisma("trials", databases=3).studies == 4
+    ratings = evisynth.risk_of_bias("trials")
+    assert [one.ratings["Overall"] for one in ratings.studies] == [
+        "high",
+        "low",
+        "low",
+        "some concerns",
+    ]
+    evisynth.report("trials", method="reml", output="r.html")
+    page = " ".join(visible_text(read("r.html")).split())
+    for phrase in (
+        "5 estimates from 4 studies",
+        "so the results count 3",
+        "Of 4 studies",
+        "Hedges' g",
+        "Every estimate has setting = school.",
+    ):
+        assert phrase in page
+    assert "'B'" not in page[page.index("We pooled") :]
+
+
 def test_sensitivity_leaves_out_the_studies_at_high_risk():
     rows = {row.name: row for row in evisynth.sensitivity("review", no_sampling=True).rows}
     without = evisynth.meta("review", where="study!=Elm 2015").mean
@@ -141,11 +180,18 @@ def test_the_word_file_has_real_headings_tables_figures_and_references(cli):
     mean = evisynth.report("review", method="reml", output="paper.docx").pages[0].chain.meta.mean
     document = docx.Document("paper.docx")
     headings = [p.text for p in document.paragraphs if p.style.name.startswith("Heading")]
-    assert headings[:3] == ["Summary", "Methods", "Results"]
-    assert {"Risk of bias", "Selection of studies", "References"} <= set(headings)
+    order = ["Summary", "Methods", "Results", "Selection of studies", "The studies", "Risk of bias"]
+    assert headings[:7] == [*order, "Pooled effect"]
+    closing = ["References", "Appendix A: Further tables", "Appendix B: The next study"]
+    assert [h for h in headings if h in closing] == closing
+    assert headings[-1] == "Prior for the next study"
     text = "\n".join(paragraph.text for paragraph in document.paragraphs)
     assert JAEGER in text
     assert " --" not in text
+    assert "no prediction" not in text
+    links = [link.address for paragraph in document.paragraphs for link in paragraph.hyperlinks]
+    assert "https://doi.org/10.1000/x_1" in links
+    assert document.element.xml.count("SEQ Table") == text.count("\nTable ") >= 6
     cells = [cell.text for table in document.tables for row in table.rows for cell in row.cells]
     assert any(cell.startswith(f"−{-mean.estimate:.0f}") for cell in cells)
     assert "private" not in text + "".join(cells)

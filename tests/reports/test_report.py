@@ -1,6 +1,5 @@
-"""Reports, the site and the demo."""
+"""Reports and the site."""
 
-import contextlib
 import csv
 import html
 import json
@@ -14,6 +13,7 @@ import pytest
 
 import evisynth
 from evisynth.render.blocks import Number, Table
+from pages import flags_in, read, reproducing_lines, visible_text
 from support import TABLE_A, frame
 
 LABELS = [
@@ -24,36 +24,6 @@ LABELS = [
     "=1+1",
     "中文 | 研究",
 ]
-
-
-def visible_text(page):
-    text = re.sub(r"<(script|style)\b.*?</\1>", "", page, flags=re.DOTALL)
-    return html.unescape(re.sub(r"<[^>]+>", "", text)).replace("−", "-")
-
-
-def read(path):
-    return Path(path).read_text(encoding="utf-8")
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    with contextlib.chdir(folder):
-        return evisynth.demo(folder / "evisynth-demo")
-
-
-def test_the_demo_answers_all_four_questions_and_writes_a_site(demo):
-    for link in (
-        "Pooled effect: From 10",
-        "Verdict: Against",
-        "Sample size: ",
-        "Prior: The prior",
-    ):
-        assert link in demo.text()
-    links = re.findall(r'href="([^"]+\.html)"', read(demo.index))
-    assert len(links) == len(demo.effects) == 5
-    assert all(Path(demo.index).with_name(link).is_file() for link in links)
-    assert json.loads(demo.to_json())["effects"]["agreement-attraction"]["meta"]["k"] == 10
 
 
 def test_the_demo_leaves_a_users_store_alone(cli, demo_store):
@@ -273,17 +243,6 @@ def test_a_report_on_two_studies_by_reml(demo_store):
     assert re.search(r'id="planner-subjects" type="range" min="0" max="[1-9]', read("r.html"))
 
 
-def test_a_report_names_no_flag_outside_its_reproducing_lines(demo):
-    pages = [read(page) for page in Path(demo.index).parent.glob("*.html")]
-    assert any("<strong>Note.</strong>" in page for page in pages)
-    assert [flag for page in pages for flag in flags_in(page)] == []
-
-
-def flags_in(page):
-    text = visible_text(re.sub(r'<p class="command">.*?</p>', "", page, flags=re.DOTALL))
-    return re.findall(r".{0,60}(?<![\w-])--[a-z][a-z-]+", text)
-
-
 @pytest.mark.parametrize(
     "command", ["power", "plan", "bias", "influence", "bf", "rope", "sensitivity", "diff", "verify"]
 )
@@ -298,20 +257,6 @@ def test_a_saved_page_says_what_it_is_about(demo_store, command):
         assert fact in page[:400]
     if command in ("power", "plan", "rope", "sensitivity", "diff"):
         assert re.search(r"[A-F] is (in)?con(sistent|clusive): ", page)
-
-
-def reproducing_lines(path):
-    return [
-        html.unescape(line) for line in re.findall(r"Reproduce: <code>(.*?)</code>", read(path))
-    ]
-
-
-def test_the_demos_reproducing_lines_run_where_it_was_made(cli, demo, monkeypatch):
-    monkeypatch.chdir(Path(demo.store).parents[1])
-    first = reproducing_lines(Path(demo.index).with_name("english-relative-clauses.html"))[0]
-    assert str(Path(demo.store).parent) not in first
-    mean = cli.json(first.removeprefix("evisynth "))["mean"]["estimate"]
-    assert mean == demo.effects["english-relative-clauses"].meta.mean.estimate
 
 
 def test_a_data_frames_reproducing_lines_are_python():

@@ -78,6 +78,8 @@ def text_width(text: str, bold: bool = False) -> float:
 
 def wrapped(text: str, width: float, bold: bool = False) -> list[str]:
     """Lines that fit. A word is broken only if it is longer than a line, and then after a `_`."""
+    if text_width(text, bold) <= width:
+        return [" ".join(filter(None, text.split(" ")))] if text.strip(" ") else []
     lines: list[str] = []
     for word in filter(None, text.split(" ")):  # not at a no-break space
         if lines and text_width(joined := f"{lines[-1]} {word}", bold) <= width:

@@ -14,6 +14,7 @@ from evisynth.render.blocks import Figure, Sheets
 _PIXELS = drawing.PIXELS_PER_INCH / 2.54  # to the cm
 _WIDTH, _PAGE_HEIGHT = 18.0, 23.0  # of a journal's full page
 _MIN_WIDTH, _MIN_HEIGHT, _MAX_SIDE = 8.0, 4.0, 60.0
+_MAX_SHRINKAGE = 1.2
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,18 @@ def figure_files(figure: Figure, path: Path, size: Size) -> dict[Path, bytes]:
     }
 
 
-def png_sheets(figure: Figure, width: float, tallest: float) -> list[bytes]:
-    """For a document whose text is `width` cm wide."""
+def png_sheets(figure: Figure, width: float, tallest: float) -> list[tuple[bytes, float]]:
+    """For a document whose text is `width` cm wide: each picture, and its width there.
+
+    A figure that is a little too tall shrinks, rather than leave a few rows to a second page.
+    """
     from evisynth.render import canvas
 
-    height = tallest * _PIXELS if figure.draw.is_paged else math.inf
-    sheets = figure.draw.laid_out(width * _PIXELS, height)
-    return [canvas.raster(sheet, "png") for sheet in sheets]
+    room = tallest * _PIXELS
+    sheets = figure.draw.laid_out(width * _PIXELS, math.inf)
+    if figure.draw.is_paged and sheets[0].height > _MAX_SHRINKAGE * room:
+        sheets = figure.draw.laid_out(width * _PIXELS, room)
+    return [(canvas.raster(one, "png"), width * min(room / one.height, 1)) for one in sheets]
 
 
 def _sheets(figure: Sheets, kind: str, size: Size) -> list[drawing.Drawing]:

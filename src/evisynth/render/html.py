@@ -1,42 +1,62 @@
 """Blocks as HTML, through the Jinja2 templates."""
 
+import html
 import re
 import webbrowser
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from evisynth.core.errors import EvisynthError
 from evisynth.core.notes import Note
 from evisynth.core.version import VERSION
-from evisynth.render.blocks import Section
+from evisynth.render.blocks import Cell, Number, Section
 from evisynth.render.numbers import typeset
-from evisynth.render.page_parts import pictures, printed_parts
+from evisynth.render.page_parts import DOI_LINK, pictures, printed_parts
 
 _NUMBER = r"−?\d+(?:[.,]\d+)*(?:e[-+]\d+)?%?"
-_WHOLE = re.compile(rf"((?:{_NUMBER} (?:ms )?)?\[{_NUMBER}, {_NUMBER}\]|−[\d.]+(?: ms\b)?)")
+_PAIR = rf"{_NUMBER}, {_NUMBER}"
+_INTERVAL = re.compile(rf"\[{_PAIR}\]")
+_WHOLE = re.compile(
+    rf"(?:{_NUMBER} (?:ms )?)?\[{_PAIR}\]|\bnormal\({_PAIR}\)|−[\d.]+(?: ms\b)?|\b[\d.]+ ms\b"
+)
+_UNBROKEN = r'<span class="whole">\g<0></span>'
+
+
+def _escaped(text: object) -> str:
+    return html.escape(typeset(text), quote=False)
 
 
 def _prose(text: object) -> Markup:
     """Escaped, with each interval and its estimate kept on one line."""
-    whole = Markup('<span class="whole">{}</span>')
-    parts = _WHOLE.split(typeset(text))
-    return Markup().join(whole.format(part) if n % 2 else part for n, part in enumerate(parts))
+    return Markup(_WHOLE.sub(_UNBROKEN, _escaped(text)))
 
 
 def _linked(text: str) -> Markup:
     """A paragraph whose DOIs are links."""
     link = Markup('<a href="{0}">{0}</a>')
-    parts = re.split(r"(https://doi\.org/10\.\S*[^\s.,;])", text)
+    parts = re.split(DOI_LINK, text)
     return Markup().join(link.format(p) if n % 2 else _prose(p) for n, p in enumerate(parts))
 
 
-def _breakable(label: str) -> Markup:
-    """A label such as `Wagers_2009_E4_mismatch` has no space to wrap at."""
-    return Markup("<wbr>").join(re.split("(?<=_)", label)) if len(label) > 24 else escape(label)
+def _cells(row: Sequence[Cell]) -> Markup:
+    """The first heads the row. A template would take several times as long over a long table."""
+    cells = []
+    for n, cell in enumerate(row):
+        start, end = ("<td", "</td>") if n else ('<th scope="row"', "</th>")
+        if isinstance(cell, Number):
+            start += f' class="n" data-value="{cell.values[0]:.8g}"'
+            content = _INTERVAL.sub(_UNBROKEN, _escaped(cell))
+        elif n:
+            content = _prose(cell)
+        else:  # a label such as Wagers_2009_E4_mismatch has no space to wrap at
+            content = html.escape(cell, quote=False)
+            content = content.replace("_", "_<wbr>") if len(cell) > 24 else content
+        cells.append(f"{start}>{content}{end}")
+    return Markup("".join(cells))
 
 
 def _for_page(text: str) -> str:
@@ -62,7 +82,7 @@ def jinja_environment(templates: Path | None, worded: Callable[[str], str]) -> j
         "typeset": typeset,
         "prose": _prose,
         "linked": _linked,
-        "breakable": _breakable,
+        "cells": _cells,
         "kind": lambda x: type(x).__name__,
     }
     environment.globals |= {"version": VERSION, "worded": worded}

@@ -8,6 +8,7 @@ from evisynth.core.summary import Summary
 from evisynth.render.blocks import Number
 
 MISSING = "n/a"
+_MINUS = re.compile(r"-(?<![^\s\[(]-)(?=\d)")
 
 
 def _decimals(size: float, digits: int) -> int:
@@ -89,7 +90,7 @@ def bayes_factor(log_bf: float) -> Number:
 
 def typeset(text: object) -> str:
     """The minus of each negative number as a true minus sign, for pages and figures."""
-    return re.sub(r"(?<![^\s\[(])-(?=\d)", "−", str(text))
+    return _MINUS.sub("−", str(text))
 
 
 def counted(n: int, singular: str, plural: str = "") -> str:

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from evisynth.render import drawing
 from evisynth.render.blocks import Cell, Figure, Number, Table
 
+DOI_LINK = r"(https://doi\.org/10\.\S*[^\s.,;])"
 _WIDE, _NARROW, _SHEET_HEIGHT = 720, 350, 940  # pixels
 _SMALLEST_TEXT = 10.1  # pixels
 _PRINTED_CHARACTERS = 112  # across A4, with room for each column's padding
@@ -55,16 +56,19 @@ def printed_parts(table: Table, characters: int = _PRINTED_CHARACTERS) -> list[T
 
 
 def least_widths(table: Table) -> list[int]:
-    """Of its columns, in characters."""
-    rows = [table.columns, *table.rows, *table.footer]
-    return [_PADDING + max(map(_least_width, column)) for column in zip(*rows, strict=True)]
+    """Of its columns, in characters. The first holds the labels, which need more than a word."""
+    columns = zip(table.columns, *table.rows, *table.footer, strict=True)
+    return [
+        _PADDING + max(_least_width(cell, 12 if n else 24) for cell in set(column))
+        for n, column in enumerate(columns)
+    ]
 
 
-def _least_width(cell: Cell) -> int:
+def _least_width(cell: Cell, line: int) -> int:
     """Numbers stay on one line, and text wraps between its words."""
     if isinstance(cell, Number):
         return len(cell.text)
-    return min(max(min(len(cell), 12), *map(len, cell.split()), 0), 32)
+    return min(max(min(len(cell), line), *map(len, cell.split()), 0), 32)
 
 
 def _groups(widths: Sequence[int], characters: int) -> Iterator[list[int]]:

@@ -24,10 +24,10 @@ class Frozen(Result):
     results: Chain
 
     def view(self) -> Section:
-        blocks = self.results.summary()
+        blocks: list[Block] = [Quantities([("File", self.path), ("SHA-256", self.sha256)])]
+        blocks += self.results.summary()
         if self.results.plan:
             blocks.append(Section("Sample-size justification", [Text(self.justification)]))
-        blocks.append(Quantities([("File", self.path), ("SHA-256", self.sha256)]))
         return Section("Frozen analysis", blocks)
 
 

@@ -59,9 +59,8 @@ def planner(pooled: Pooled, plan: Plan | None, options: TargetOptions) -> Planne
     choices, everyone = [], set()
     for items in sorted(counts, key=lambda n: n or 0):
         needed = _needed(pooled, plan, options, items)
-        usual = (
-            list(spread) if items == start.items else sorted(spread)[::-2]
-        )  # those are simulated anew
+        # Other items are simulated anew, so they get every second size.
+        usual = list(spread) if items == start.items else sorted(spread)[::-2]
         usual = [n for n in usual if _is_quick(plan, n, items)]
         if not (sizes := sorted({*usual, *filter(None, needed.values())})):
             continue
@@ -117,5 +116,5 @@ def _cells(design: Outcome) -> dict[str, str]:
         "Type M": number(design.type_m).text,
     }
     for letter, chance in (design.verdicts or {}).items():
-        cells[f"Verdict {letter}, {MEANINGS[letter].split(':')[0]}"] = percent(chance).text
+        cells[f"Verdict {letter}: {MEANINGS[letter].partition(': ')[2]}"] = percent(chance).text
     return cells

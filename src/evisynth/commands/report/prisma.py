@@ -86,7 +86,7 @@ class Prisma(Result):
             f"{counted(self.studies, 'study', 'studies')}."
         )
         rows: list[list[Cell]] = [
-            [f"{box[0][0]}: {name}" if place else name, count(n)]
+            [f"– {name}" if place else name, count(n)]
             for step in steps
             for box in (step.kept, step.lost)
             for place, (name, n) in enumerate(box)

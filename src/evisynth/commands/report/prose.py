@@ -82,20 +82,34 @@ def _verdict(rope: Rope) -> str:
     return f"Against {rope.model}, the mean is {letter}, {MEANINGS[letter]}."
 
 
-def methods(chain: Chain, further: Sequence[Analysis] = ()) -> Iterator[str]:
+def methods(chain: Chain, further: Sequence[Analysis] = ()) -> list[str]:
     """Paragraphs that match the options used."""
+    *synthesis, software = synthesis_methods(chain, further)
+    return [*synthesis, *planning_methods(chain), software]
+
+
+def synthesis_methods(chain: Chain, further: Sequence[Analysis]) -> Iterator[str]:
     yield " ".join(_pooling(chain))
-    if adjusted := chain.meta.pooled.adjusted:
-        yield (
-            f"Selective reporting had a Bayes factor of {bayes_factor(adjusted.log_bf_bias or 0)}, "
-            "so the plan and the prior average over its possible forms (Bartoš et al., 2023)."
-        )
     if rope := chain.rope:
         yield (
             f"We compared 95% intervals with the predicted range of {span(*rope.range)} "
             f"{rope.unit} ({rope.model}), following Vasishth and Gelman (2021), and counted an "
             f"interval as uninformative if it covered the range or was over "
             f"{rope.ratio:g} times as wide." + rope.tuning_caveat
+        )
+    checks = [_CHECKS[analysis.provenance.command] for analysis in further]
+    listed = " and ".join(filter(None, [", ".join(checks[:-1]), *checks[-1:]]))
+    yield (f"We also {listed}. " if checks else "") + (
+        f"All analyses used evisynth {VERSION}, on inputs with the hash "
+        f"{chain.meta.provenance.input_hash[:12]}."
+    )
+
+
+def planning_methods(chain: Chain) -> Iterator[str]:
+    if adjusted := chain.meta.pooled.adjusted:
+        yield (
+            f"Selective reporting had a Bayes factor of {bayes_factor(adjusted.log_bf_bias or 0)}, "
+            "so the plan and the prior average over its possible forms (Bartoš et al., 2023)."
         )
     if plan := chain.plan:
         assumed = plan.assumptions
@@ -108,13 +122,9 @@ def methods(chain: Chain, further: Sequence[Analysis] = ()) -> Iterator[str]:
     prior = chain.prior
     meant = "the pooled mean" if prior.of == "mean" else "the effect in a new study"
     vague = f", plus a vague component of weight {prior.robust:g}" if prior.robust else ""
-    checks = [_CHECKS[analysis.provenance.command] for analysis in further]
     yield (
         f"The exported prior approximates the distribution of {meant} by "
-        f"{counted(len(prior.components) - bool(prior.robust), 'normal component')}{vague}. "
-        + (f"We also {', '.join(checks[:-1])} and {checks[-1]}. " if checks else "")
-        + f"All analyses used evisynth {VERSION}, on inputs with the hash "
-        f"{chain.meta.provenance.input_hash[:12]}."
+        f"{counted(len(prior.components) - bool(prior.robust), 'normal component')}{vague}."
     )
 
 
@@ -126,16 +136,17 @@ def _pooling(chain: Chain) -> Iterator[str]:
     yield f"We pooled {pooled}, {_each(meta.pooled.collection)}, by {meta.model}."
     if meta.at:
         yield f"The mean and the new study are for {where_text(meta.at)}."
+    notes = {Note.of(note): Note.of(note).option for note in meta.pooled.model.notes}
     if rho is not None:
-        merged = f", and combined into {counted(meta.k, 'study', 'studies')} in all"
-        yield (
-            f"Estimates from the same participants were given a sampling correlation of {rho:g}"
-            f"{merged if meta.k < meta.n_estimates else ''}."
-        )
+        yield f"Estimates from the same participants were given a sampling correlation of {rho:g}."
     elif options.get("independent"):
         yield "All estimates were treated as independent."
-    notes = map(Note.of, meta.pooled.model.notes)
-    yield from (note.for_page() for note in notes if note.option not in ("rho", "cluster"))
+    if "shared_controls" in notes.values():
+        yield "Comparisons that share a control group were correlated as the groups' sizes imply."
+    if meta.k < meta.n_estimates:
+        yield f"We combined correlated estimates, leaving {counted(meta.k, 'study', 'studies')}."
+    said = ("rho", "cluster", "shared_controls")
+    yield from (note.for_page() for note, option in notes.items() if option not in said)
     if meta.priors:
         priors = ", ".join(f"{prior} for {name}" for name, prior in meta.priors.items())
         yield f"The priors were {priors.replace('for mean', 'for the mean')}."
@@ -161,6 +172,12 @@ def _each(collection: Collection) -> str:
         return f"each on the {name} scale"
     if scale.is_experimental or any(row.items for row in collection.included):
         return f"each the full difference between two conditions in {name}"
+    if scale.standardised_by:
+        is_computed = any(
+            "estimate" not in row.reported for row in collection.included if row.reported
+        )
+        how = " (Hedges' g, where we computed it from the reported figures)" if is_computed else ""
+        return f"each the standardised mean difference between two groups{how}"
     return f"each comparing two groups on the {name} scale"
 
 

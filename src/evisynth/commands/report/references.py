@@ -113,14 +113,23 @@ def _link(options: ReferencesOptions, path: Path, notes: list[str]) -> int | Non
             ]
             for paper, to in assignments(options.link, "link").items()
         }
+        undecided = set()
         for name, own in papers.items():
             found = [] if name in chosen else _candidates(name, own, entries)
             if len(found) == 1:
                 chosen[name] = found[0]
             elif found and not own[0].reference:
+                undecided.add(name)
                 keys = one_of(entry.get("key") for entry in found)
                 text = f"'{name}' was not linked, since it could be any of {keys}."
                 notes.append(Note(text, "Choose with {option} PAPER=KEY.", option="link"))
+        if missed := [
+            n
+            for n, own in papers.items()
+            if n not in undecided | chosen.keys() and not own[0].reference
+        ]:
+            text = f"No entry was found for {one_of(missed)}."
+            notes.append(Note(text, "Name one with {option} PAPER=KEY.", option="link"))
         new = {
             row_id: replace(row, reference=chosen[_paper(row)])
             for row_id, row in rows.items()

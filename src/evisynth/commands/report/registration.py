@@ -1,7 +1,6 @@
 """Checking a frozen analysis before a command uses it, and comparing the command with it."""
 
 import functools
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -23,13 +22,13 @@ _BAYESIAN_ONLY = ("tau_prior",)
 
 
 def registration_of(path: Path, options: Options) -> Registration:
-    contents = intact_contents(path)
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()
-    checked, from_data = _checked(path, digest, options.progress)
+    status = path.stat() if path.is_file() else None
+    stamp = status and (status.st_mtime_ns, status.st_size)
+    checked, from_data, planned = _checked(path, stamp, options.progress)
     taken = freezable(type(options)) & freezable(ChainOptions)
     supplied = dict(checked.options)
     if "target" not in taken:  # a command that is given a size, and finds none, gets the plan's
-        supplied |= _planned_size(contents)
+        supplied |= planned
     typed = {name: value for name, value in options.given().items() if name in taken}
     departures = tuple(_departures(typed, fixed_defaults() | from_data | supplied))
     if typed.get("method", "bayes") != "bayes":
@@ -38,10 +37,14 @@ def registration_of(path: Path, options: Options) -> Registration:
     return replace(checked, departures=departures, options=supplied)
 
 
-@functools.lru_cache(maxsize=1)  # a report asks twice
-def _checked(path: Path, digest: str, stages: Stages) -> tuple[Registration, dict[str, Any]]:
-    result, recomputed = verified(path, intact_contents(path), [], stages)
-    return replace(result.as_registration(path), options=recomputed.explicit), recomputed.from_data
+@functools.lru_cache(maxsize=1)  # a report asks twice; `stamp` tells that the file is the same
+def _checked(
+    path: Path, stamp: object, stages: Stages
+) -> tuple[Registration, dict[str, Any], dict[str, int]]:
+    contents = intact_contents(path)
+    result, recomputed = verified(path, contents, [], stages)
+    registration = replace(result.as_registration(path), options=recomputed.explicit)
+    return registration, recomputed.from_data, _planned_size(contents)
 
 
 def _planned_size(contents: Contents) -> dict[str, int]:

@@ -18,6 +18,7 @@ from evisynth.commands.report.chain import (
     publishable,
     run_chain,
 )
+from evisynth.commands.report.manuscript import manuscript
 from evisynth.commands.report.options import ReportOptions
 from evisynth.commands.report.planner import planner
 from evisynth.commands.report.report_result import EffectPage, Report, WrittenPage
@@ -37,8 +38,6 @@ from evisynth.render.files import check_path, check_replaceable, remove_file, su
 from evisynth.render.html import open_page, render_template
 from evisynth.store.frozen import is_frozen_file
 from evisynth.store.reading import reading
-
-_PLANNER_STEPS = 10
 
 
 @command(ReportOptions)
@@ -114,7 +113,7 @@ def _write_page(page: EffectPage, path: Path, subject: str, options: ReportOptio
     if path.suffix.lower() == endings.WORD:
         from evisynth.render.word import document_bytes
 
-        content = document_bytes(page.effect.name, page.manuscript())
+        content = document_bytes(page.effect.question or page.effect.name, manuscript(page))
     else:
         index = site.INDEX if subject == site.SUBJECT else None
         content = render_template(

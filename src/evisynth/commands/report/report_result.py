@@ -1,7 +1,7 @@
 """What an effect's report holds, in the order in which it is read."""
 
 import base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from evisynth.commands.synthesis.rope_result import Rope
 from evisynth.core.estimate import Collection, Effect
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.core.scale import Scale
-from evisynth.render.blocks import Block, Code, Quantities, Section, Table, Text
+from evisynth.render.blocks import Block, Code, Detail, Quantities, Section, Table, Text
 from evisynth.render.prior_code import code_languages
 
 MAX_ROWS = 1000
@@ -55,41 +55,32 @@ class EffectPage:
     def answers(self) -> dict[str, str]:
         return self.chain.answers() | {"Robustness": self.sensitivity.headline}
 
-    def sections(self, explained: bool = True) -> dict[str, Section]:
-        """By their ids on the page. A note stands once, beside the first numbers it affects."""
-        seen: set[str] = set()
-        sections = {}
+    @property
+    def analyses(self) -> list[Analysis]:
+        return [self.sensitivity, *self.further]
+
+    def sections(self) -> dict[str, Section]:
+        """By their ids on the page."""
+        sections = self.titled_sections()
+        methods = prose.methods(self.chain, self.analyses)
+        sections["methods"] = Section("Methods", list(map(Text, methods)))
+        return sections | {"references": self.references([*sections.values()], explained=True)}
+
+    def titled_sections(self, said: Iterable[str] = ()) -> dict[str, Section]:
+        """The results. A note stands once, beside the first numbers it affects, unless `said`."""
+        seen, sections = set(said), {}
         for name, section in self._sections():
             notes = [note for note in section.notes if note not in seen]
-            sections[name] = _shortened(self._with_scope(name, replace(section, notes=notes)))
+            scoped = self._with_scope(name, section)
+            sections[name] = replace(scoped, blocks=list(map(_short, scoped.blocks)), notes=notes)
             seen.update(notes)
-        shown = list(sections.values())
-        said = [text.text for section in shown for text in section.find(Text)]
-        said += [section.explanation for section in shown if explained]
-        works = prose.references(self.collection, " ".join(said))
-        return sections | {"references": Section("References", list(map(Text, works)))}
+        return sections
 
-    def manuscript(self) -> list[Section]:
-        """The same sections in a paper's order."""
-        sections, frozen = self.sections(explained=False), self.registration
-        opening = [self.effect.question, self.chain.meta.provenance.about]
-        warnings = [Text(one, is_warning=True) for one in (frozen.warnings() if frozen else ())]
-        if frozen:
-            opening.append(
-                f"This is computed from the frozen analysis {frozen.file} of {frozen.frozen_on}, "
-                f"whose SHA-256 is {frozen.sha256}. `evisynth verify {frozen.file}` checks it."
-            )
-        summary = [
-            *warnings,
-            *map(Text, filter(None, opening)),
-            Text("Brackets give 95% intervals."),
-        ]
-        return [
-            Section("Summary", [*summary, Quantities(list(self.answers().items()))]),
-            sections.pop("methods"),
-            Section("Results", [s for name, s in sections.items() if name != "references"]),
-            sections["references"],
-        ]
+    def references(self, sections: Sequence[Section], explained: bool) -> Section:
+        said = [text.text for section in sections for text in section.find(Text)]
+        said += [section.explanation for section in sections if explained]
+        works = prose.references(self.collection, " ".join(said))
+        return Section("References", list(map(Text, works)))
 
     def _sections(self) -> Iterator[tuple[str, Section]]:
         chain = self.chain
@@ -108,29 +99,18 @@ class EffectPage:
             for name in code_languages(chain.prior.coefficient)
         ]
         yield "prior", replace(prior, blocks=[*prior.blocks, *code])
-        analyses = [self.sensitivity, *self.further]
-        for analysis in analyses:
+        for analysis in self.analyses:
             yield analysis.provenance.command, analysis.section()
-        if risks := rated(self.collection):
-            yield "risk-of-bias", risks.section()
         if self.effect.flow and not self.selection:  # the counts are those of the whole review
             yield "prisma", flow_of(self.collection).section()
         yield "studies", Section("The studies", list(study_tables(self.collection, chain.meta)))
-        yield (
-            "methods",
-            Section("Methods", list(map(Text, prose.methods(chain, analyses)))),
-        )
+        if risks := rated(self.collection):
+            yield "risk-of-bias", risks.section()
 
     def _with_scope(self, name: str, section: Section) -> Section:
         """Under --at, says whether a section is about studies of that kind or about all."""
         at = prose.conditions_at(self.chain)
-        if not at or name in (
-            "pooled",
-            "risk-of-bias",
-            "prisma",
-            "studies",
-            "methods",
-        ):
+        if not at or name in ("pooled", "risk-of-bias", "prisma", "studies"):
             return section
         scope = f"The mean and the new study in this section are for {at}."
         if name == "bias":
@@ -138,14 +118,14 @@ class EffectPage:
         return replace(section, blocks=[Text(scope), *section.blocks])
 
 
-def _shortened(section: Section) -> Section:
-    def short(block: Block) -> Block:
-        if not isinstance(block, Table) or len(block.rows) <= MAX_ROWS:
-            return block
-        caption = f"{block.caption} (the first {MAX_ROWS:,} of {len(block.rows):,} rows)"
-        return replace(block, caption=caption, rows=block.rows[:MAX_ROWS])
-
-    return replace(section, blocks=[short(block) for block in section.in_full])
+def _short(block: Block) -> Block:
+    if isinstance(block, Detail):
+        return Detail(list(map(_short, block.blocks)))
+    if not isinstance(block, Table):
+        return block
+    total = len(block.rows)
+    cut = f" (the first {MAX_ROWS:,} of {total:,} rows)" if total > MAX_ROWS else ""
+    return replace(block, caption=block.caption + cut, rows=block.rows[:MAX_ROWS])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The `risk-of-bias` command."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -67,11 +68,13 @@ def risk_of_bias(options: RiskOfBiasOptions) -> RiskOfBias:
 
 
 def rated(collection: Collection) -> RiskOfBias | None:
-    """A study's estimates share a row where they share their ratings."""
-    columns, included = domains(collection), collection.included
+    """A study is a sample of participants, as in the PRISMA diagram."""
+    columns, included = domains(collection), collection.with_years_apart().included
     if not columns or not included:
         return None
-    studies = [Rated(row.study, ratings_of(row, columns)) for row in included]
+    samples: dict[tuple[str, ...], list[Rated]] = {}
+    for row in included:
+        samples.setdefault(row.sample_key, []).append(Rated(row.study, ratings_of(row, columns)))
     values = (row.moderators.get(column) for row in included for column in columns.values())
     notes = []
     if unknown := dict.fromkeys(v for v in values if v is not None and not rating(v)):
@@ -79,7 +82,23 @@ def rated(collection: Collection) -> RiskOfBias | None:
         notes.append(Note(text, "Correct them with `edit`.", kind="caution"))
     if "Overall" not in columns:
         notes.append(Note("Each study's overall rating is the worst of its domains'."))
-    distinct = {(one.study, *one.ratings.values()): one for one in studies}
-    return RiskOfBias(
-        effect=collection.effect.name, studies=tuple(distinct.values()), notes=tuple(notes)
+    if mixed := [
+        own[0].study for own in samples.values() if any(o.ratings != own[0].ratings for o in own)
+    ]:
+        text = f"The estimates of {one_of(mixed)} are rated differently, and the worst is shown."
+        notes.append(Note(text))
+    studies = tuple(map(_worst, samples.values()))
+    return RiskOfBias(effect=collection.effect.name, studies=studies, notes=tuple(notes))
+
+
+def _worst(estimates: Sequence[Rated]) -> Rated:
+    first, *others = dict.fromkeys(one.study for one in estimates)
+    label = " + ".join([first, *others]) if len(others) < 2 else f"{first} and {len(others)} more"
+    order = list(RATINGS)
+    return Rated(
+        label,
+        {
+            domain: max((one.ratings[domain] for one in estimates), key=order.index)
+            for domain in estimates[0].ratings
+        },
     )

@@ -1,24 +1,25 @@
 """A report's tables of the studies: those used, how they differ, and those left out."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from evisynth.commands.common.units import Units
 from evisynth.commands.synthesis.meta_result import Meta
 from evisynth.core.estimate import Collection, Estimate, Value
 from evisynth.core.scale import Scale
 from evisynth.core.summary import Summary
+from evisynth.evidence.risk_of_bias import domains
 from evisynth.render.blocks import Block, Cell, Number, Table, Text
-from evisynth.render.numbers import count, number, typical
+from evisynth.render.numbers import count, counted, number, typical
 
 
 def study_tables(collection: Collection, meta: Meta) -> Iterator[Block]:
     units = meta.units
     pooled = {(row.study, row.estimate) for unit in meta.pooled.model.units for row in unit.members}
     rows = [row for row in collection.included if (row.study, row.estimate) in pooled]
+    yield Text(_counts(replace(collection, estimates=tuple(rows)), meta))
     yield _estimates(rows, units)
-    if names := collection.moderator_names:
-        values = [[row.study, *(_cell(row.moderators.get(n)) for n in names)] for row in rows]
-        yield Table("How the studies differ", ["Study", *names], values, of_studies=True)
+    yield from _moderators(collection, rows)
     if noted := [[row.study, row.note] for row in collection.estimates if row.note]:
         yield Table("Notes on single studies", ["Study", "Note"], noted)
     left_out: list[list[Cell]] = [
@@ -34,6 +35,37 @@ def study_tables(collection: Collection, meta: Meta) -> Iterator[Block]:
     yield (
         Table("Excluded studies", columns, left_out) if left_out else Text("No study was excluded.")
     )
+
+
+def _counts(used: Collection, meta: Meta) -> str:
+    """Studies are counted as in the PRISMA diagram, which the model may count as fewer."""
+    studies = len({row.sample_key for row in used.with_years_apart().estimates})
+    text = (
+        f"The analysis uses {counted(len(used.estimates), 'estimate')} from "
+        f"{counted(studies, 'study', 'studies')}."
+    )
+    if meta.k >= studies:
+        return text
+    return (
+        f"{text} Studies that share participants, such as a control group, are combined, so the "
+        f"results count {meta.k:,}."
+    )
+
+
+def _moderators(collection: Collection, rows: Sequence[Estimate]) -> Iterator[Block]:
+    """Ratings of the risk of bias have a section of their own."""
+    rated = domains(collection).values()
+    names = [name for name in collection.moderator_names if name not in rated]
+    columns = {name: [_cell(row.moderators.get(name)) for row in rows] for name in names}
+    if differing := [name for name, cells in columns.items() if len(set(cells)) > 1]:
+        body = [
+            [row.study, *(columns[name][n] for name in differing)] for n, row in enumerate(rows)
+        ]
+        yield Table("How the studies differ", ["Study", *differing], body, of_studies=True)
+    if same := [
+        f"{n} = {cells[0]}" for n, cells in columns.items() if n not in differing and cells[0]
+    ]:
+        yield Text(f"Every estimate has {'; '.join(same)}.")
 
 
 def _estimates(rows: Sequence[Estimate], units: Units) -> Table:

@@ -98,7 +98,8 @@ def _label(unit: Unit) -> str:
 
 def _size_columns(pooled: Pooled) -> Columns:
     """Events where they were counted, else the groups' sizes, else subjects and items."""
-    is_experimental = Scale.of(pooled.scale).is_experimental
+    rows = [unit.members[0] for unit in pooled.model.units]
+    is_experimental = Scale.of(pooled.scale).is_experimental or any(row.items for row in rows)
     choices: list[Columns] = [
         {f"Group {n} events/n": _of_group(n, _events) for n in (1, 2)},
         {"Events/n": lambda row: _ratio(row.reported.get("events"), row.reported.get("n"))},
@@ -108,7 +109,6 @@ def _size_columns(pooled: Pooled) -> Columns:
             "Items": lambda row: _whole(row.items),
         },
     ]
-    rows = [unit.members[0] for unit in pooled.model.units]
 
     def filled(columns: Columns) -> int:
         return sum(any(cell(row) for cell in columns.values()) for row in rows)
@@ -149,6 +149,7 @@ def _remarks(meta: "Meta") -> Iterator[str]:
     if test := meta.heterogeneity:
         p = p_value(test.p).text.replace("<", "< ") if test.p < 1e-4 else f"= {p_value(test.p)}"
         spread += [f"Q({test.df}) = {number(test.q)}", f"p {p}", f"I² = {percent(test.i2 / 100)}"]
+        spread[-1] += " (REML)" if meta.method == "bayes" and meta.classical else ""
     if spread:
         whole = (part.replace(" ", "\N{NO-BREAK SPACE}") for part in spread)
         yield f"Heterogeneity: {'; '.join(whole)}."

@@ -36,6 +36,13 @@ def axis_of(units: Units) -> Axis:
     return Axis(units.scale, units.baseline, units.plain_unit)
 
 
+def estimate_header(units: Units) -> str:
+    """A ratio, a correlation or a proportion is named, as journals do."""
+    axis = axis_of(units)
+    is_named = axis.natural and not axis.natural.needs_baseline
+    return ESTIMATE.replace("Estimate", axis.title) if is_named else ESTIMATE
+
+
 @dataclass(frozen=True, slots=True)
 class Study:
     label: str
@@ -93,7 +100,8 @@ class Forest:
             rows.append(
                 summary_row("New study", self.new_study, Interval(self.new_study, "bar"), 0)
             )
-        values = ["Weight", ESTIMATE] if is_labelled else [ESTIMATE]
+        values = ["Weight"] if is_labelled else []
+        values.append(estimate_header(self.units))
         bands = [Band(*self.predicted, ORANGE)] if self.predicted else []
         return RowPlot(
             Row("Study", (), self.size_headers if is_labelled else (), values),
@@ -114,13 +122,13 @@ class Forest:
             yield Row(study.label, marks, study.sizes, values)
 
     def _limits(self, studies: Sequence[Study]) -> tuple[float, float]:
-        """Room for every estimate, but not for the few widest intervals."""
+        """Among many studies, a few wide intervals or far outliers must not squeeze the rest."""
         table = _table(studies)
         share = 0 if len(table) < _CLIP_FROM else 0.04
         ends = [np.quantile(table[:, 1], share), np.quantile(table[:, 2], 1 - share)]
-        ends += np.quantile(
-            table[:, 0], [0, 1] if len(table) <= MAX_LABELLED else [0.005, 0.995]
-        ).tolist()
+        reach = (ends[1] - ends[0]) / 4 if share else np.inf
+        near = table[(table[:, 0] >= ends[0] - reach) & (table[:, 0] <= ends[1] + reach), 0]
+        ends += [near.min(), near.max()]
         pooled = [self.mean, self.new_study, *(group.mean for group in self.groups)]
         ends += [end for s in pooled if s for end in (s.lower, s.upper)]
         return padded([*ends, *(self.predicted or ())], axis_of(self.units))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Figure, Sheets
 from evisynth.render.drawing import Drawing
-from evisynth.render.figures.forest import ESTIMATE, Units, axis_of, padded
+from evisynth.render.figures.forest import Units, axis_of, estimate_header, padded
 from evisynth.render.figures.marks import Interval
 from evisynth.render.figures.rows import Band, Row, RowPlot
 from evisynth.render.figures.style import BLUE, SKY
@@ -17,7 +17,7 @@ def figure(
     def laid_out(width: float, height: float) -> list[Drawing]:
         ends = [end for _, s in (*rows, ("", reference)) for end in (s.lower, s.upper)]
         return RowPlot(
-            Row("", after=[ESTIMATE]),
+            Row("", after=[estimate_header(units)]),
             [Row(label, [Interval(s)], after=[units.cell(s, reference).text]) for label, s in rows],
             axis_of(units),
             padded(ends, axis_of(units)),

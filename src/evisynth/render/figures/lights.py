@@ -1,5 +1,6 @@
 """The traffic-light figure of the risk of bias. Each light has a sign, for print without colour."""
 
+import math
 from collections.abc import Sequence
 
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, text_width, wrapped
@@ -32,7 +33,7 @@ def light_sheets(
     )
     used = [name for name in _LIGHTS if any(name in row[1:] for row in rows)]
     foot = wrapped(key, width - 2 * _MARGIN)
-    room = height - LINE * (len(foot) + 1) - _ROW * len(used) - 2 * _MARGIN
+    room = height - LINE * (len(foot) + 1) - 2 * _ROW - 2 * _MARGIN
     sheets: list[Drawing] = []
     for label, *ratings in rows:
         lines = wrapped(printable(label), label_width)
@@ -60,10 +61,14 @@ def light_sheets(
         for line in [*foot, *([f"Page {n} of {len(sheets)}."] if len(sheets) > 1 else [])]:
             sheet.labels.append(Label(_MARGIN, sheet.height + LINE / 2, line, INK))
             sheet.height += LINE
+        x = math.inf
         for name in used:
-            _light(sheet, name, _MARGIN + _RADIUS, sheet.height + _ROW / 2)
-            sheet.labels.append(Label(_MARGIN + _ROW + 2, sheet.height + _ROW / 2, name, INK))
-            sheet.height += _ROW
+            length = _ROW + 2 + text_width(name)
+            if x + length > width - _MARGIN:
+                x, sheet.height = _MARGIN, sheet.height + _ROW
+            _light(sheet, name, x + _RADIUS, sheet.height - _ROW / 2)
+            sheet.labels.append(Label(x + _ROW + 2, sheet.height - _ROW / 2, name, INK))
+            x += length + 12
     return sheets
 
 

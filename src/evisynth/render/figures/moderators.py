@@ -10,7 +10,7 @@ from evisynth.core.summary import Summary
 from evisynth.render.drawing import Shape
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.chart import Chart, Ruler, Series, across, band
-from evisynth.render.figures.forest import ESTIMATE, Units, axis_of, padded
+from evisynth.render.figures.forest import Units, axis_of, estimate_header, padded
 from evisynth.render.figures.marks import Interval, Swarm, circle
 from evisynth.render.figures.rows import Row, RowPlot
 from evisynth.render.figures.style import SERIES
@@ -79,5 +79,5 @@ def categories(
         for name, k, points, mean in cells
     ]
     ends = [x for *_, points, mean in cells for x in (*points.y, mean.lower, mean.upper)]
-    header = Row(moderator, before=["k"], after=[ESTIMATE])
+    header = Row(moderator, before=["k"], after=[estimate_header(units)])
     return RowPlot(header, rows, axis_of(units), padded(ends, axis_of(units)))

@@ -14,6 +14,7 @@ from evisynth.render.terminal import printable
 
 _MARGIN, _GAP, _PADDING = 4.0, 10.0, 3.0
 _MIN_LABEL, _MIN_PLOT, _TICK_SPACE = 105.0, 125.0, 30.0
+_MAX_UNSTRIPED = 8
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,13 @@ class RowPlot:
     def sheets(self, width: float, height: float) -> list[Drawing]:
         """As many as it takes, each with the header and the axis. A group keeps its heading."""
         layout = _Layout(self, width)
-        room = height - layout.sheet([], "Page 1 of 1.").height
+        frame, last = (layout.sheet([], "Page 1 of 1.", end).height for end in (False, True))
+        room, closing = height - frame, last - frame
         pages: list[list[Row]] = [[]]
         used, heading = 0.0, None
-        for group in _unbroken(self.rows):
-            needed = sum(map(layout.height, group))
+        groups = list(_unbroken(self.rows))
+        for group in groups:
+            needed = sum(map(layout.height, group)) + (closing if group is groups[-1] else 0)
             if pages[-1] and used + needed > room:
                 goes_on = heading and group[0].kind == "plain"
                 pages.append([heading] if heading and goes_on else [])
@@ -68,7 +71,9 @@ class RowPlot:
             pages[-1] += group
             used += needed
         return [
-            layout.sheet(rows, f"Page {n} of {len(pages)}." if len(pages) > 1 else "")
+            layout.sheet(
+                rows, f"Page {n} of {len(pages)}." if len(pages) > 1 else "", n == len(pages)
+            )
             for n, rows in enumerate(pages, 1)
         ]
 
@@ -91,6 +96,7 @@ class _Layout:
         self.plot, self.width = plot, width
         inner = width - 2 * _MARGIN
         before, after = self._widths("before"), self._widths("after")
+        self.widths = [*before, *after]
         rows = [row for row in plot.rows if row.kind != "heading"]
         longest = max(text_width(printable(r.label), r.is_bold) for r in (plot.header, *rows))
         longest = max(longest, text_width(plot.header.label, True))
@@ -111,6 +117,10 @@ class _Layout:
             )
             self.after = _right_edges(right, after)
         self.track = Track(*plot.limits, left, right)
+        # Where rows take several lines, stripes show which label goes with which interval.
+        self.is_striped = len(rows) > _MAX_UNSTRIPED and (
+            self.is_stacked or longest > self.label_width
+        )
 
     def _widths(self, side: str) -> list[float]:
         """A header may wrap between its words."""
@@ -136,13 +146,16 @@ class _Layout:
         lines = len(self._lines(row)) + (self.is_stacked and bool(row.marks))
         return row.space + lines * LINE + _PADDING
 
-    def sheet(self, rows: Sequence[Row], page: str) -> Drawing:
+    def sheet(self, rows: Sequence[Row], page: str, is_last: bool) -> Drawing:
         drawing, marks = Drawing(self.width), list[Shape]()
         y = self._header(drawing)
         runs = [[y, y]]  # the stretches of the plot that no text crosses
-        for row in rows:
+        for place, row in enumerate(rows):
             top, y = y + row.space, y + self.height(row)
             lines = self._lines(row)
+            if self.is_striped and place % 2 and row.kind == "plain":
+                stripe = rectangle(_MARGIN / 2, self.width - _MARGIN / 2, top, y)
+                drawing.shapes.append(Shape(stripe, fill=GREY, opacity=0.09))
             first, last = top + (_PADDING + LINE) / 2, y - (_PADDING + LINE) / 2
             middle = last if self.is_stacked and lines else (top + y) / 2
             for n, line in enumerate(lines):
@@ -160,15 +173,16 @@ class _Layout:
             runs[-1][1] = y
         runs[-1][1] = y = y + _PADDING
         drawing.shapes += [*self._backdrop(runs), *marks]
-        drawing.height = self._foot(drawing, y, page)
+        drawing.height = self._foot(
+            drawing, y, f"{self.plot.footnote}\n{page}" if is_last else page
+        )
         drawing.append(key(self.plot.key, self.width))
         return drawing
 
     def _header(self, drawing: Drawing) -> float:
         header = self.plot.header
-        widths = [*self._widths("before"), *self._widths("after")]
         cells = zip(
-            [*self.before, *self.after], [*header.before, *header.after], widths, strict=True
+            [*self.before, *self.after], [*header.before, *header.after], self.widths, strict=True
         )
         columns = [(x, wrapped(name, width - _GAP + 0.01, True)) for x, name, width in cells]
         # When stacked, the last column has a line of its own, as in the rows.
@@ -199,7 +213,7 @@ class _Layout:
             if null is not None and track.low <= null <= track.high:
                 yield Shape([(track.x(null), top), (track.x(null), bottom)], GREY)
 
-    def _foot(self, drawing: Drawing, y: float, page: str) -> float:
+    def _foot(self, drawing: Drawing, y: float, remarks: str) -> float:
         track, axis, inner = self.track, self.plot.axis, self.width - 2 * _MARGIN
         drawing.shapes.append(Shape([(track.left, y), (track.right, y)], INK))
         length = track.right - track.left
@@ -216,7 +230,7 @@ class _Layout:
             centre = min(max((track.left + track.right) / 2, half), self.width - half)
             drawing.labels.append(Label(centre, y, line, INK, "middle"))
         y += _PADDING
-        paragraphs = f"{self.plot.footnote} {page}".splitlines()
+        paragraphs = remarks.splitlines()
         for line in (line for text in paragraphs for line in wrapped(printable(text), inner)):
             y += LINE
             drawing.labels.append(Label(_MARGIN, y, line, INK))
