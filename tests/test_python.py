@@ -10,6 +10,7 @@ import pytest
 
 import evisynth
 from evisynth import r_interface
+from evisynth.commands.synthesis.options import MetaOptions
 from evisynth.render import progress
 from evisynth.render.blocks import Figure, Table
 from support import TABLE_A, refused
@@ -28,6 +29,12 @@ DESIGN = {"effect": 0.05, "subjects": 8, "items": 8, "conditions": 4, "seed": 3,
 )
 def test_other_types_give_the_same_result_and_record(given):
     assert evisynth.simulate(**DESIGN | given).to_json() == evisynth.simulate(**DESIGN).to_json()
+
+
+def test_a_checked_value_stays_the_same_object():
+    options = MetaOptions(where=("year<2020",), cluster=["lab", "paper"])
+    assert options.changed().where is options.where
+    assert options.changed().cluster is options.cluster
 
 
 def test_a_series_is_a_pair_or_a_mapping_as_the_option_needs():
