@@ -56,8 +56,7 @@ def _refitted(fit: Classical, rows: Sequence[int], progress: Progress) -> dict[i
         rest = fit.data.take(np.arange(fit.data.k) != row)
         if obstacle(rest, fit.method) is None:
             refit = Classical(rest, fit.method, starts)
-            deleted = fit.likelihood.deleted(fit.likelihood.at(refit.point))
-            residual, variance = deleted.residual[row, 0], deleted.residual_variance[row, 0]
+            residual, variance = _predicted(fit, refit, row)
             found[row] = LeftOut(
                 refit.summary(),
                 float(refit.taus[0]),
@@ -66,3 +65,13 @@ def _refitted(fit: Classical, rows: Sequence[int], progress: Progress) -> dict[i
             )
         progress(done, len(rows))
     return found
+
+
+def _predicted(fit: Classical, refit: Classical, row: int) -> tuple[float, float]:
+    """The row's distance from what the fit without it predicts, and the variance of that."""
+    data, x = fit.data, fit.data.design[row]
+    if data.is_multilevel or data.sample is not None or data.tables:
+        deleted = fit.likelihood.deleted(fit.likelihood.at(refit.point))
+        return deleted.residual[row, 0], deleted.residual_variance[row, 0]
+    variance = data.se[row] ** 2 + refit.taus[0] ** 2 + x @ refit.fit.covariance[0] @ x
+    return data.y[row] - x @ refit.fit.coefficients[0], variance

@@ -5,7 +5,6 @@ from the finest. Woodbury's identity adds them one at a time. The layers so far 
 blocks, so U needs only as many columns as one block has clusters: one, if the level is nested.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +31,7 @@ def blocks_of(data: Data) -> list[Ints]:
 
 
 @dataclass(frozen=True)
-class _Batch:
+class Blocks:
     """Blocks of about one size, padded with rows whose loadings are 0."""
 
     rows: Ints
@@ -43,16 +42,17 @@ class _Batch:
 class _Layer:
     def __init__(self, blocks: Ints, loadings: Floats, is_full: bool = False) -> None:
         self.runs, self.loadings, self.width = Runs(blocks), loadings, loadings.shape[1]
-        self._batches = []
+        self.batches = []
         sizes = np.diff(self.runs.starts, append=len(blocks))
         kinds = np.ceil(np.log2(sizes))
-        for kind in np.unique(kinds) if self.width > 1 else ():
+        for kind in np.unique(kinds):
             starts, own = self.runs.starts[kinds == kind, None], sizes[kinds == kind, None]
             is_real = np.arange(own.max()) < own
             rows = starts + np.arange(own.max()) * is_real
             padded = loadings[rows] * is_real[..., None]
-            used = self.width if is_full else np.flatnonzero(padded.any(axis=(0, 1)))[-1] + 1
-            self._batches.append(_Batch(rows, is_real, padded[..., :used].mT.copy()))
+            last = np.flatnonzero(padded.any(axis=(0, 1))).max(initial=0)
+            used = self.width if is_full else last + 1
+            self.batches.append(Blocks(rows, is_real, padded[..., :used].mT.copy()))
 
     @staticmethod
     def of_level(blocks: Ints, codes: Ints) -> "_Layer":
@@ -68,32 +68,30 @@ class _Layer:
             )
         return _Layer(blocks, np.eye(local.max() + 1)[local])
 
-    def add(self, inverse: Floats, root: Floats) -> tuple[Floats, Floats, Floats]:
-        """From Σ⁻¹·[loadings, columns] before it: Σ⁻¹·columns, the rise in log|Σ|, and A.
+    def add(self, inverse: Floats, root: Floats) -> tuple[Floats, Floats]:
+        """From Σ⁻¹·[loadings, columns] before it: Σ⁻¹·columns, and A.
 
         The layer takes AA′ from Σ⁻¹ within each block. `root` is each node's SD, or matrix root.
         """
         own, rest = inverse[..., : self.width], inverse[..., self.width :]
         if self.width == 1:
             totals = self.runs.total(inverse * self.loadings)
-            inflation = 1 + root**2 * totals[..., :1]
-            scale = root / np.sqrt(inflation)
+            scale = root / np.sqrt(1 + root**2 * totals[..., :1])
             taken = own * scale[:, self.runs.of_row]
             rest = rest - taken * (scale * totals[..., 1:])[:, self.runs.of_row]
-            return rest, np.log(inflation).sum(axis=(1, 2)), taken
-        rest, taken, log_det = rest.copy(), np.zeros_like(own), np.zeros(len(inverse))
-        for batch in self._batches:
+            return rest, taken
+        rest, taken = rest.copy(), np.zeros_like(own)
+        for batch in self.batches:
             used, block = batch.loadings.shape[1], inverse[:, batch.rows]
             factor = (root if root.shape[-1] > 1 else root * np.eye(used))[:, None]
             totals = batch.loadings @ block
             lower = np.linalg.cholesky(np.eye(used) + factor.mT @ totals[..., :used] @ factor)
-            log_det += 2 * np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum(axis=(1, 2))
             half = np.linalg.solve(lower, factor.mT)
             part = block[..., :used] @ half.mT
             real = batch.rows[batch.is_real]
             taken[:, real, :used] = part[:, batch.is_real]
             rest[:, real] -= (part @ (half @ totals[..., self.width :]))[:, batch.is_real]
-        return rest, log_det, taken
+        return rest, taken
 
 
 class Layers:
@@ -101,35 +99,16 @@ class Layers:
 
     def __init__(self, data: Data) -> None:
         self._data, self._parameters = data, Parameters.of(data)
-        blocks, self._layers = iter(blocks_of(data)), []
+        blocks, self.each = iter(blocks_of(data)), []
         if data.sample is not None:
-            self._layers.append(_Layer(next(blocks), data.loading[:, None]))
+            self.each.append(_Layer(next(blocks), data.loading[:, None]))
         if data.outcomes:
-            self._layers.append(_Layer(next(blocks), data.outcomes.indicators, is_full=True))
-        self._layers += map(_Layer.of_level, blocks, data.levels)
-        self._loadings = np.hstack([layer.loadings for layer in self._layers])
+            self.each.append(_Layer(next(blocks), data.outcomes.indicators, is_full=True))
+        self.each += map(_Layer.of_level, blocks, data.levels)
+        self.loadings = np.hstack([layer.loadings for layer in self.each])
 
-    def cross_products(self, nodes: Floats, columns: Floats) -> tuple[Floats, Floats]:
-        """columns′Σ⁻¹columns and log|Σ| at each node."""
-        products, log_dets = [], []
-        for batch in self._batches(nodes, columns):
-            inverse, log_det, _, _ = self._inverted(nodes[batch], columns)
-            products.append(columns.T @ inverse)
-            log_dets.append(log_det)
-        return np.concatenate(products), np.concatenate(log_dets)
-
-    def solve(self, nodes: Floats, columns: Floats) -> Solved:
-        """`columns` may differ from node to node."""
-        every = np.broadcast_to(columns, (len(nodes), *columns.shape[-2:]))
-        parts = [self._solved(nodes[at], every[at]) for at in self._batches(nodes, columns)]
-        return Solved(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _batches(self, nodes: Floats, columns: Floats) -> Iterator[slice]:
-        step = max(1, _BATCH // (self._data.k * (self._loadings.shape[1] + columns.shape[-1])))
-        return (slice(start, start + step) for start in range(0, len(nodes), step))
-
-    def _inverted(self, nodes: Floats, columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """Σ⁻¹·columns, log|Σ|, the inverse of the diagonal part, and all the layers' A."""
+    def weight_and_roots(self, nodes: Floats) -> tuple[Floats, list[Floats]]:
+        """The inverse of Σ's diagonal part, and each layer's SD or matrix root."""
         data, parameters = self._data, self._parameters
         roots = list(nodes.T[parameters.inner : parameters.sds, :, None, None])
         between = parameters.own * nodes[:, :1] ** 2
@@ -138,18 +117,29 @@ class Layers:
             between = np.where(data.outcomes.codes < 0, parameters.taus(nodes)[:, :1] ** 2, between)
         if data.sample is not None:
             roots.insert(0, np.ones((1, 1, 1)))
-        weight = 1 / (data.own_variance + between)
-        inverse = np.concatenate([weight[..., None] * a for a in (self._loadings, columns)], -1)
-        log_det, taken = -np.log(weight).sum(axis=1), []
-        for layer, root in zip(self._layers, roots, strict=True):
-            inverse, rise, part = layer.add(inverse, root)
-            log_det += rise
+        return 1 / (data.own_variance + between), roots
+
+    def solve(self, nodes: Floats, columns: Floats) -> Solved:
+        """`columns` may differ from node to node."""
+        every = np.broadcast_to(columns, (len(nodes), *columns.shape[-2:]))
+        step = max(1, _BATCH // (self._data.k * (self.loadings.shape[1] + columns.shape[-1])))
+        batches = (slice(start, start + step) for start in range(0, len(nodes), step))
+        parts = [self._solved(nodes[at], every[at]) for at in batches]
+        return Solved(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _inverted(self, nodes: Floats, columns: Floats) -> tuple[Floats, Floats, Floats]:
+        """Σ⁻¹·columns, the inverse of the diagonal part, and all the layers' A."""
+        weight, roots = self.weight_and_roots(nodes)
+        inverse = np.concatenate([weight[..., None] * a for a in (self.loadings, columns)], -1)
+        taken = []
+        for layer, root in zip(self.each, roots, strict=True):
+            inverse, part = layer.add(inverse, root)
             taken.append(part)
-        return inverse, log_det, weight, np.concatenate(taken, axis=-1)
+        return inverse, weight, np.concatenate(taken, axis=-1)
 
     def _solved(self, nodes: Floats, columns: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """With R the errors' covariance, GΣ⁻¹ = I − RΣ⁻¹ and G − GΣ⁻¹G = R − RΣ⁻¹R."""
-        inverse, _, weight, taken = self._inverted(nodes, columns)
+        inverse, weight, taken = self._inverted(nodes, columns)
         own, loading = self._data.own_variance, self._data.loading
         shared = self._shared((weight * loading)[..., None])[..., 0] * loading
         explained = own * weight * (own + 2 * loading**2) + shared
@@ -164,6 +154,6 @@ class Layers:
     def _shared(self, values: Floats) -> Floats:
         if self._data.sample is None:
             return np.zeros_like(values[..., :1])
-        samples = self._layers[0]
+        samples = self.each[0]
         totals = samples.runs.total(samples.loadings * values)
         return np.asarray(samples.loadings * totals[:, samples.runs.of_row])

@@ -13,6 +13,7 @@ from evisynth.core.arrays import Floats, Ints
 from evisynth.core.distribution import LOG_2PI, Distribution
 from evisynth.pooling.covariance import Covariance, Runs, Solved
 from evisynth.pooling.data import Data
+from evisynth.pooling.elimination import Elimination
 from evisynth.pooling.layers import Layers, blocks_of
 from evisynth.pooling.parameters import Parameters
 
@@ -128,6 +129,10 @@ class Likelihood:
     def _layers(self) -> Layers:
         return Layers(self._sorted)
 
+    @functools.cached_property
+    def _elimination(self) -> Elimination:
+        return Elimination(self._layers, self._columns)
+
     def on_grid(self, *given: Floats) -> Fits:
         """At every combination of the levels' SDs, the last varying fastest. Any not given is 0."""
         axes = [*given, *[ZERO] * (self.parameters.size - len(given))]
@@ -147,7 +152,7 @@ class Likelihood:
 
     def at_points(self, points: Floats) -> Fits:
         """At each row of parameters, in a model with levels or outcomes."""
-        return self._fits(points, *self._layers.cross_products(points, self._columns))
+        return self._fits(points, *self._elimination.cross_products(points))
 
     def _fits(self, points: Floats, products: Floats, log_det: Floats) -> Fits:
         products = products.reshape(-1, *self._prior_products.shape) + self._prior_products
