@@ -126,6 +126,28 @@ def test_other_commands_use_a_subsets_prediction_only_for_that_subset():
         evisynth.rope(collection((general, PREDICTIONS[1])))
 
 
+def test_a_subsets_prediction_holds_at_its_values():
+    for kind, limits in (("match", (5, 30)), ("mismatch", (-36, -9))):
+        assert evisynth.rope(collection(), model="retrieval", at={"type": kind}).range == limits
+
+
+def test_papers_stay_a_level_where_samples_span_subsets():
+    shared, paper = collection(shared=True), np.array([0, 0, 1] * 2)
+    rows = (replace(r, paper=f"P{n}") for r, n in zip(shared.estimates, paper, strict=True))
+    errors = np.outer(SE, SE) * (np.equal.outer(np.arange(6) % 3, np.arange(6) % 3) + np.eye(6)) / 2
+    encoding, same = np.outer(spread(0, 20), np.ones(6)), np.equal.outer(paper, paper)
+    want = evidence(encoding, errors, same) / evidence(np.zeros(6), errors, same)
+    found = evisynth.models(replace(shared, estimates=tuple(rows)), **TAU)
+    assert found.by_effect[0].log_bf10["encoding"] == pytest.approx(math.log(want), abs=5e-3)
+
+
+def test_a_wrong_pattern_shows_although_it_is_right_on_average():
+    ranges = {f"S{n}": (-y - 15, -y + 15) for n, y in enumerate(Y.tolist())}
+    found = evisynth.models(collection((Prediction("m", "ms", -30, 40, by_study=ranges),)), **TAU)
+    assert "as well as no effect" in found.headline
+    assert "3 of 6 intervals miss" in str(found)
+
+
 def test_the_command_takes_several_effects_and_draws_them(cli):
     for name in "ef":
         evisynth.import_table(name, collection(name=name))

@@ -87,7 +87,8 @@ def test_subgroups_have_their_test_above_the_studies():
     result = evisynth.meta(TABLE, method="reml", subgroup="task")
     assert result.subgroup_test.q == close(PINNED["subgroups"])
     assert result.tests == evisynth.meta(TABLE, method="reml", moderator="task").tests
-    assert "Difference between subgroups: Q(2)" in str(result)
+    assert "Difference between subgroups: F(2" in str(result)
+    assert "RevMan's test gives Q(2)" in " ".join(str(result).split())
     spanning = evisynth.meta(TABLE, method="reml", subgroup="task", cluster="lab")
     assert (spanning.subgroup_test, len(spanning.tests)) == (None, 1)
 
@@ -133,3 +134,33 @@ def test_interference_by_dependency_and_target_match():
     means = {level.level: level.mean.estimate for level in result.levels}
     assert means["nonagreement:match"] == pytest.approx(13.29, abs=1)  # the authors' own fit
     assert [test.df1 for test in result.tests] == [3, 1, 2]
+
+
+def test_one_mixed_cluster_does_not_give_a_moderator_the_rows_degrees_of_freedom():
+    table = TABLE.assign(kind=TABLE.lab.factorize()[0] % 2)
+    labs = table.lab.nunique()
+
+    def df(**options):
+        result = evisynth.meta(table, method="reml", cluster="lab", moderator="kind", **options)
+        return result.tests[0].df2
+
+    assert df() == df(cluster_df="contain") == labs - 2
+    table.loc[0, "kind"] = 1 - table.kind[0]
+    assert df(cluster_df="contain") == len(table) - 2
+    assert labs - 2 <= df() <= 1.5 * labs
+
+
+def test_the_headline_says_which_terms_matter_and_what_the_mean_is_for():
+    table = TABLE.assign(estimate=TABLE.estimate + 3 * (TABLE.type == TABLE.type[0]))
+    for method, evidence in (("bayes", "Bayes factor"), ("reml", "p <")):
+        headline = evisynth.meta(table, moderator="type", method=method, bias="none").headline
+        assert "at the average type." in headline
+        assert f"show a difference by type ({evidence}" in headline
+    notes = evisynth.prior(table, moderator="type", bias="none").notes
+    assert any("average type" in note for note in notes)
+
+
+def test_a_refusal_names_the_moderator_whose_gaps_caused_it():
+    table = TABLE.assign(dose=np.where(TABLE.type == TABLE.type[0], TABLE.index, np.nan))
+    with refused("every row used.*lack dose"):
+        evisynth.meta(table, moderator="type + dose")

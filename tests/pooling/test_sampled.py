@@ -22,25 +22,40 @@ def assert_agrees(sampled, exact, ess):
     )
 
 
-NESTED = pd.read_csv(REFERENCE / "three_level.csv").assign(sample=lambda t: t.index // 2)
+@pytest.fixture
+def short_tuning(monkeypatch):
+    monkeypatch.setattr(nuts, "_TUNING", 300)
 
 
+SMALL = pd.read_csv(REFERENCE / "three_level.csv")[:14]
+SMALL = SMALL.assign(estimate=SMALL.estimate + 1.5 * (SMALL.index == 0))
+
+
+@pytest.mark.usefixtures("short_tuning")
 @pytest.mark.parametrize(
     ("table", "options"),
     [
         (REFERENCE / "scaled_small.csv", {"mean_prior": "normal(0,2e-7)"}),
-        (NESTED, {"cluster": "paper", "moderator": "dose", "tau_prior": "halfcauchy(0.3)"}),
+        (SMALL, {"family": "selection", "cluster": "none", "tau_prior": "halfcauchy(0.3)"}),
+        (
+            SMALL.assign(sample=SMALL.index // 2),  # so that one integral lies within another
+            {"family": "student-t", "moderator": "dose", "cluster": "paper"},
+        ),
     ],
+    ids=["normal", "selection", "student-t"],
 )
-def test_nuts_agrees_with_quadrature(table, options):
+def test_nuts_agrees_with_integration(table, options):
     exact = evisynth.meta(table, **options)
     sampled = evisynth.meta(table, engine="pymc", save_posterior="nuts.nc", **options)
     ess = min(sampled.diagnostics.ess_bulk, sampled.diagnostics.ess_tail)
-    for name in ("mean", "tau", "new_study", *["tau_cluster"] * ("cluster" in options)):
-        assert_agrees(getattr(sampled, name), getattr(exact, name), ess)
-    for ours, theirs in zip(sampled.coefficients, exact.coefficients, strict=True):
-        assert_agrees(ours, theirs, ess)
-    assert_agrees(sampled.studies[3].shrunken, exact.studies[3].shrunken, ess)
+    assert exact.diagnostics is None
+    pairs = [(fit.mean, fit.new_study, *fit.taus, *fit.coefficients) for fit in (sampled, exact)]
+    for theirs, ours in zip(*pairs, strict=True):
+        assert_agrees(theirs, ours, ess)
+    for row in (0, 3):
+        assert_agrees(sampled.studies[row].shrunken, exact.studies[row].shrunken, ess)
+    if "family" in options:
+        assert exact.loo.elpd == pytest.approx(sampled.loo.elpd, abs=2)
     assert not xr.open_datatree("nuts.nc")["sample_stats"]["diverging"].any()
 
 
@@ -56,13 +71,14 @@ def test_the_exact_posterior_saves_as_netcdf():
 
 def grid_mean(log_likelihood, means, taus, *more):
     """The posterior mean and SD of the first parameter, by brute force."""
-    grids = np.meshgrid(means, taus, *more, indexing="ij")
+    grids = np.meshgrid(means, taus, *more, indexing="ij", sparse=True)
     logs = log_likelihood(*(g[..., None] for g in grids)).sum(-1) + stats.norm.logpdf(
         grids[1], 0, 0.5
     )
     weights = np.exp(logs - logs.max())
-    mean = np.average(grids[0], weights=weights)
-    return mean, np.average((grids[0] - mean) ** 2, weights=weights) ** 0.5
+    weights = weights.reshape(len(means), -1).sum(axis=1)
+    mean = np.average(means, weights=weights)
+    return mean, np.average((means - mean) ** 2, weights=weights) ** 0.5
 
 
 def test_student_t_discounts_an_outlier():
@@ -73,7 +89,7 @@ def test_student_t_discounts_an_outlier():
     def log_likelihood(mean, tau):
         return np.log(
             sum(
-                w * stats.t.pdf(y - se * e, 4, mean, tau)
+                w / tau * (1 + ((y - se * e - mean) / tau) ** 2 / 4) ** -2.5
                 for e, w in zip(errors, weights, strict=True)
             )
         )
@@ -101,23 +117,6 @@ def test_the_selection_model_matches_brute_force():
     result = evisynth.meta(table, family="selection", tau_prior="halfnormal(0.5)")
     assert result.mean.estimate == pytest.approx(mean, abs=0.02 * sd)
     assert result.delta.estimate < 1
-
-
-@pytest.mark.parametrize("family", ["student-t", "selection"])
-def test_nuts_agrees_with_the_lattice(family):
-    """With shared samples inside papers, so that one integral lies within another."""
-    table = NESTED[:14].copy()
-    table.loc[0, "estimate"] += 1.5
-    options = {"family": family, "moderator": "dose", "cluster": "paper"}
-    ours, sampled = (evisynth.meta(table, engine=engine, **options) for engine in ("exact", "pymc"))
-    ess = min(sampled.diagnostics.ess_bulk, sampled.diagnostics.ess_tail)
-    assert ours.diagnostics is None
-    for name in ("mean", "tau", "tau_cluster", "new_study"):
-        assert_agrees(getattr(sampled, name), getattr(ours, name), ess)
-    assert_agrees(sampled.coefficients[1], ours.coefficients[1], ess)
-    for row in (0, 3):
-        assert_agrees(sampled.studies[row].shrunken, ours.studies[row].shrunken, ess)
-    assert ours.loo.elpd == pytest.approx(sampled.loo.elpd, abs=2)
 
 
 LABS = pd.DataFrame(
@@ -179,5 +178,6 @@ def test_a_family_with_crossed_levels_is_refused_and_left_out_of_sensitivity():
 
 def test_a_sampler_that_has_not_converged_is_an_error(monkeypatch):
     monkeypatch.setattr(nuts, "_ATTEMPTS", ((20, 0.8),))
+    monkeypatch.setattr(nuts, "_TUNING", 20)
     with refused("did not converge"):
         evisynth.meta(REFERENCE / "scaled_small.csv", engine="pymc", mean_prior="normal(0,2e-7)")

@@ -29,7 +29,7 @@ YEAR_NAMES = (  # by their letters alone
 
 
 @cache
-def _is_year(name: str) -> bool:
+def is_year(name: str) -> bool:
     return "".join(filter(str.isalnum, name.casefold())) in YEAR_NAMES
 
 
@@ -99,7 +99,7 @@ class Estimate:
 
     @property
     def year(self) -> Value | None:
-        return next((v for name, v in self.moderators.items() if _is_year(name)), None)
+        return next((v for name, v in self.moderators.items() if is_year(name)), None)
 
     @property
     def sample_key(self) -> tuple[str, ...]:
@@ -167,7 +167,7 @@ class Collection:
         return self._declaring(lambda row: row.study)
 
     def _declaring(self, sample_of: Callable[[Estimate], str | None]) -> "Collection":
-        names = {name for name in self.moderator_names if _is_year(name)}
+        names = {name for name in self.moderator_names if is_year(name)}
         if not names or len({folded(row.study) for row in self.estimates}) == len(self.estimates):
             return self
         years = defaultdict(set)

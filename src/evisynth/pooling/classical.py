@@ -152,12 +152,12 @@ class Classical(Fit):
         return math.sqrt(np.interp(target, q[::-1], taus[::-1] ** 2))
 
     def df(self, weights: Floats | None = None) -> float:
-        """With clusters, whatever varies only between them has the clusters' degrees of freedom."""
+        """With clusters, the fewest among the coefficients that are combined."""
         if self.method in COMMON:
             return math.inf
-        strata = self.data.strata if self.data.is_multilevel else []
-        dfs = (df for terms, df in strata if self._or_mean(weights)[terms].any())
-        return min(dfs, default=self.data.residual_df)
+        if not self.data.is_multilevel:
+            return self.data.residual_df
+        return int(self.data.dfs[self._or_mean(weights) != 0].min())
 
     def test(self, rows: Floats, df2: float) -> WaldTest:
         """That these combinations of the coefficients are all 0."""

@@ -43,6 +43,7 @@ class Data:
     levels: tuple[Ints, ...] = ()
     tables: Tables | None = None  # the counts, for a method that pools them
     outcomes: Outcomes | None = None
+    by_containment: bool = False  # a rule for degrees of freedom: see `dfs`
 
     @staticmethod
     def independent(y: Floats, se: Floats) -> "Data":
@@ -134,6 +135,27 @@ class Data:
             left = len(np.unique(studies)) - len(self.between_terms(studies))
             found.append((np.arange(self.design.shape[1]), min(left, self.residual_df)))
         return found
+
+    @functools.cached_property
+    def dfs(self) -> Floats:
+        """Each coefficient's degrees of freedom, with levels or outcomes.
+
+        By containment, a column has a level's only if it is constant within every cluster, so one
+        mixed cluster would give it all the rows'. Otherwise the share of its variance that lies
+        between clusters counts as that much of their variance, as in Satterthwaite's formula.
+        """
+        dfs = np.full(self.design.shape[1], float(self.residual_df))
+        for terms, df in self.strata:
+            dfs[terms] = np.minimum(dfs[terms], df)
+        for clusters in () if self.by_containment else self.levels:
+            _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+            columns = self.design.T[1:] - self.design.T[1:].mean(axis=1, keepdims=True)
+            total = (columns**2).sum(axis=1)
+            within = total - [np.bincount(clusters, x) ** 2 @ (1 / sizes) for x in columns]
+            ratios = within / total * (self.k - 1) / max(self.k - len(sizes), 1)
+            squares = np.append(1, (1 - ratios).clip(1e-6, 1) ** 2)
+            dfs = np.minimum(dfs, np.maximum(np.round((len(sizes) - squares.sum()) / squares), 1))
+        return dfs
 
     @property
     def between_df(self) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +29,7 @@ from evisynth.pooling.moderators import Design, build_design
 from evisynth.pooling.priors import Priors, normal_or_flat, tau_priors
 from evisynth.pooling.propagation import Terms, matched
 from evisynth.pooling.sampled import Sampled
-from evisynth.pooling.units import Unit, firsts
+from evisynth.pooling.units import Unit, firsts, joined
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Specification:
     rho: float | None  # None ignores shared samples
     shared_controls: bool
     as_stated: bool  # every estimate is normal with its stated SE
+    by_containment: bool  # as in `Data`
     mean_prior: str | None
     tau_prior: str
     moderator_prior: str | None
@@ -196,7 +197,7 @@ class Model:
     @property
     def cluster(self) -> str | None:
         """The levels in words."""
-        return _joined(self.levels) or None
+        return joined(self.levels) or None
 
     @property
     def description(self) -> str:
@@ -206,7 +207,7 @@ class Model:
         if self.method != "common":
             parts.append("common-effect" if self.is_common else "random-effects")
         if self.moderators:
-            parts.append(f"meta-regression on {_joined(map(term_name, self.design.formula))}")
+            parts.append(f"meta-regression on {joined(map(term_name, self.design.formula))}")
         else:
             parts.append("meta-analysis")
         pairs = itertools.pairwise(self.stated.levels)
@@ -241,7 +242,10 @@ def build_model(collection: Collection, asked: Specification) -> Model:
     units = dependence.units(y, se)
     categorical = [asked.outcomes] if asked.outcomes else []
     columns = Moderators([unit.members[0] for unit in units], "--moderator", categorical)
-    design = build_design(columns, asked.formula, asked.at)
+    try:
+        design = build_design(columns, asked.formula, asked.at)
+    except EvisynthError as refusal:
+        raise remarks.after_losses(refusal, lacking) from None
     if asked.moderators and len(units) <= len(design.terms):
         raise EvisynthError(
             f"{len(units)} estimates cannot inform {len(design.terms)} coefficients and the "
@@ -260,11 +264,12 @@ def build_model(collection: Collection, asked: Specification) -> Model:
 
     def data_of(y: Floats, se: Floats) -> Data:
         data = dependence.data(y, se, design.matrix, levels)
-        return replace(data, outcomes=outcomes if has_own_taus else None)
+        own = outcomes if has_own_taus else None
+        return replace(data, outcomes=own, by_containment=asked.by_containment)
 
     notes = [
         *remarks.on_evidence(collection, empty, asked.as_stated),
-        *remarks.on_design(design, lacking),
+        *remarks.on_design(design, lacking, asked.moderators),
         *on_levels(levels),
         *remarks.on_dependence(dependence, units, asked.rho),
         *remarks.on_papers(papers, "paper" in levels, asked.method, estimates),
@@ -321,11 +326,6 @@ def build_model(collection: Collection, asked: Specification) -> Model:
     if asked.method == "bayes" and tau.is_none and asked.tau_prior != str(tau):
         notes.append(remarks.ONE_STUDY)
     return replace(model, notes=tuple(notes))
-
-
-def _joined(words: Iterable[str]) -> str:
-    *first, last = [*words] or [""]
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _with_values(

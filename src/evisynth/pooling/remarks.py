@@ -1,16 +1,16 @@
 """What should be said about a meta-analytic model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evisynth.core.arrays import Ints
-from evisynth.core.errors import one_of
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.notes import Note
 from evisynth.core.text import as_number
 from evisynth.pooling.classical import MULTILEVEL
 from evisynth.pooling.dependence import Dependence
 from evisynth.pooling.moderators import Design
-from evisynth.pooling.units import Unit
+from evisynth.pooling.units import Unit, joined
 
 _AS_STATED = "`{option} normal` takes the SEs as stated."
 AT_POOLED_EFFECT = Note(
@@ -48,32 +48,53 @@ ONE_STUDY = Note(
 )
 
 
+def _labels(rows: Iterable[Estimate], most: int = 5) -> str:
+    return one_of(dict.fromkeys(row.study for row in rows), most)
+
+
 def on_evidence(
     collection: Collection, empty: Sequence[Estimate], as_stated: bool
 ) -> Iterator[str]:
     included = collection.included
     unused = [row for row in collection.estimates if row.excluded is not None]
-    if excluded := [row.study for row in unused if not row.is_incomplete]:
-        yield f"Excluded, and so not used: {one_of(excluded, 5)}."
-    if incomplete := [row.study for row in unused if row.is_incomplete]:
-        yield f"Left out, because figures are missing: {one_of(incomplete, 5)}."
+    if excluded := [row for row in unused if not row.is_incomplete]:
+        yield f"Excluded, and so not used: {_labels(excluded)}."
+    if incomplete := [row for row in unused if row.is_incomplete]:
+        yield f"Left out, because figures are missing: {_labels(incomplete)}."
     if empty:
         yield (
-            f"Left out: {one_of((row.study for row in empty), 5)}. With the same outcome for "
+            f"Left out: {_labels(empty)}. With the same outcome for "
             "everyone in both groups, a trial says nothing about the ratio."
         )
-    if bounded := [row.study for row in included if row.bound]:
+    if bounded := [row for row in included if row.bound]:
         typical = "median bound" if len(bounded) == len(included) else "median exact SE"
         done = "taken as exact" if as_stated else f"capped at the {typical}"
-        text = f"The SE is only an upper bound for {one_of(bounded, 5)}. It was {done}."
+        text = f"The SE is only an upper bound for {_labels(bounded)}. It was {done}."
         yield Note(text, kind="assumed")
-    if imputed := [row.study for row in included if row.imputed]:
-        yield Note(f"Figures were imputed for {one_of(imputed, 5)}.", kind="assumed")
+    if imputed := [row for row in included if row.imputed]:
+        yield Note(f"Figures were imputed for {_labels(imputed)}.", kind="assumed")
 
 
-def on_design(design: Design, lacking: Mapping[str, Sequence[Estimate]]) -> Iterator[str]:
+def after_losses(
+    refusal: EvisynthError, lacking: Mapping[str, Sequence[Estimate]]
+) -> EvisynthError:
+    """A refusal of the design, which may follow from the rows that lack a moderator."""
+    if not lacking:
+        return refusal
+    text = f"{refusal.note.text} The estimates that lack {' or '.join(lacking)} are not used."
+    if refusal.note.option == "where":
+        return EvisynthError(text, "Give {option} fewer terms, or fill in the values.", "moderator")
+    return EvisynthError(text, refusal.note.remedy, refusal.note.option)
+
+
+def on_design(
+    design: Design, lacking: Mapping[str, Sequence[Estimate]], moderators: Sequence[str]
+) -> Iterator[str]:
+    if rest := [name for name in moderators if name not in design.at]:
+        text = f"The mean and a new study are at the studies' average {joined(rest)}."
+        yield Note(text, "{option} chooses a value.", option="at", kind="assumed")
     for column, rows in lacking.items():
-        yield f"Left out, because {column} is missing: {one_of((row.study for row in rows), 5)}."
+        yield f"Left out, because {column} is missing: {_labels(rows)}."
     for column in design.continuous:
         known, wanted = design.columns.numbers(column), as_number(design.at.get(column))
         if wanted is not None and not known.min() <= wanted <= known.max():
@@ -91,7 +112,7 @@ def on_dependence(
     dependence: Dependence, units: Sequence[Unit], rho: float | None
 ) -> Iterator[str]:
     def labels(rows: Sequence[int]) -> str:
-        return one_of(dict.fromkeys(dependence.estimates[row].study for row in rows), 4)
+        return _labels((dependence.estimates[row] for row in rows), 4)
 
     treatment = "They stay separate"
     if dependence.is_combined:

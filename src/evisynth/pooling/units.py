@@ -28,6 +28,11 @@ class Unit:
         return " + ".join(dict.fromkeys(member.study for member in self.members))
 
 
+def joined(words: Iterable[str], by: str = "and") -> str:
+    *first, last = [*words] or [""]
+    return f"{', '.join(first)} {by} {last}" if first else last
+
+
 def codes(keys: Iterable[Hashable]) -> Ints:
     """Equal keys get equal numbers, in the order in which they first appear."""
     seen: dict[Hashable, int] = {}

@@ -16,7 +16,7 @@ from evisynth.store.frozen import Contents
 def release_options(typed: Mapping[str, Any], contents: Contents) -> dict[str, Any]:
     """The typed options with its defaults, as the options that give them today."""
     defaults: dict[str, Any] = {"robust": 0.2, "cluster": "none", "bias": "none"}
-    defaults |= {"likelihood": "normal", "shared_controls": "ignore"}
+    defaults |= {"likelihood": "normal", "shared_controls": "ignore", "cluster_df": "contain"}
     if typed.get("method", "bayes") == "bayes":
         defaults["tau_prior"] = "scaled"
     if typed.get("range"):  # it was on the scale, even where it could be ratios

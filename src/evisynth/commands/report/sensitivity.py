@@ -22,6 +22,7 @@ from evisynth.core.notes import Note
 from evisynth.evidence.risk_of_bias import domains, ratings_of
 from evisynth.pooling.extended import why_not_integrable
 from evisynth.pooling.model import Model
+from evisynth.pooling.skewness import log_bf_skewed
 
 _STUDENT = "Student-t study effects"
 _MAX_QUICK = {"student-t": 1000, "selection": 5000}  # studies; each level counts fivefold
@@ -166,16 +167,25 @@ def _without_high_risk(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Var
         yield _Variant("Without studies at high risk of bias", rest)
 
 
+def _is_skewed(pooled: Pooled) -> bool:
+    """The quick test first, which spares most literatures the 36 models."""
+    return log_bf_skewed(pooled.model.literature) > 0 and pooled.ensemble().is_skewed
+
+
 def _adjusted(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:
     if reason := pooled.model.why_no_average:
         skipped[_ADJUSTED] = reason
         return
     plain = pooled.varied(method=None, bias="none")
+    bayesian = pooled if pooled.model.method == "bayes" else plain
     if pooled.is_averaged:
         yield _Variant("Not adjusted for bias", plain)
+    elif not pooled.adjusted and _is_skewed(bayesian):
+        skipped[_ADJUSTED] = "the true effects are skewed, which it would mistake for selection"
+        return
     else:
         name = "Averaged over bias, as in the plan" if pooled.adjusted else "Averaged over bias"
-        yield _Variant(name, (pooled if pooled.model.method == "bayes" else plain).averaged)
+        yield _Variant(name, bayesian.averaged)
     # Where the mean's sign is in doubt, so is the side that a literature would favour.
     for side, sign, end in (
         ("negative", -1, pooled.mean.lower),

@@ -12,11 +12,12 @@ from evisynth.commands.synthesis.influence_result import Influence, Step, StudyI
 from evisynth.commands.synthesis.options import InfluenceOptions
 from evisynth.commands.synthesis.pooled import Pooled, pool
 from evisynth.core.errors import EvisynthError, one_of
+from evisynth.core.estimate import is_year
 from evisynth.core.notes import Note
 from evisynth.core.progress import Progress
 from evisynth.core.student import two_sided_p
 from evisynth.core.summary import Summary
-from evisynth.core.text import as_number, find_name, same_value
+from evisynth.core.text import as_number, find_name
 from evisynth.pooling.bayes import Bayesian
 from evisynth.pooling.extended import MAX_COEFFICIENTS
 from evisynth.pooling.influence import LeftOut, leave_one_out
@@ -56,7 +57,7 @@ def influence(options: InfluenceOptions) -> Influence:
     column = (
         find_name(options.order, names, "--order")
         if options.order
-        else next((n for n in names if same_value(n, "year")), None)
+        else next(filter(is_year, names), None)
     )
     return Influence(
         scale=pooled.scale,

@@ -70,6 +70,7 @@ def meta(options: MetaOptions) -> results.Meta:
     if options.subgroup:
         column = find_name(options.subgroup, pooled.collection.column_names, "--subgroup")
         parts = regression.subgroups_of(pooled, column)
+        notes += regression.on_split_studies(pooled, column, parts)
         tests += regression.subgroup_term(pooled, column, notes) if len(parts) > 1 else ()
     family = fit if isinstance(fit, Sampled | Integrated) else None
     sampler = fit if isinstance(fit, Sampled) else None
@@ -156,10 +157,6 @@ def _can_compare(pooled: Pooled) -> bool:
 
 def _notes(pooled: Pooled, classical: Classical | None) -> Iterator[str]:
     model = pooled.model
-    if model.moderators and set(model.moderators) != set(model.at):
-        rest = " and ".join(name for name in model.moderators if name not in model.at)
-        text = f"The mean and new study are at the studies' average {rest}."
-        yield Note(text, "{option} chooses a value.", option="at")
     if not model.scale.is_log_time:
         if "baseline" in pooled.options:
             yield f"The baseline converts log-ms to ms, so it does nothing here, in {pooled.scale}."

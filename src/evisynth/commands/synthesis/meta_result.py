@@ -9,6 +9,7 @@ from evisynth.commands.common.units import Units
 from evisynth.commands.synthesis.meta_view import meta_view
 from evisynth.commands.synthesis.pooled import Pooled
 from evisynth.commands.synthesis.regression import OutcomeCorrelation, PooledOutcome, SubgroupTest
+from evisynth.commands.synthesis.regression_view import findings
 from evisynth.core.estimate import Effect
 from evisynth.core.plain import NOT_IN_JSON, plain
 from evisynth.core.summary import Coefficient, Summary
@@ -16,6 +17,7 @@ from evisynth.inference.nuts import Diagnostics
 from evisynth.pooling.classical import Heterogeneity
 from evisynth.pooling.sampled import LooComparison
 from evisynth.pooling.term_tests import ModeratorTest
+from evisynth.pooling.units import joined
 from evisynth.render.blocks import Section
 from evisynth.render.numbers import bayes_factor, counted
 
@@ -178,7 +180,10 @@ class Meta(Analysis):
         }
         if reasons := [f"{n:,} {reason}" for reason, n in unused.items() if n]:
             rows += f" (leaving out {' and '.join(reasons)})"
-        where = "".join(f", with {name} = {value}" for name, value in self.at.items())
+        values = [f"{name} = {value}" for name, value in self.at.items()]
+        if rest := [name for name in model.moderators if name not in self.at]:
+            values.append(f"the average {joined(rest)}")
+        where = f", at {joined(values)}" if values else ""
         mean = f"{units.phrase(self.mean)}{units.at_baseline}{where}"
         effect = "" if self.natural else " effect"  # a ratio or a proportion names itself
         if self.k == 1 and model.is_common:
@@ -190,6 +195,7 @@ class Meta(Analysis):
             new_study = units.phrase(self.new_study, self.mean)
             expected = new_study if self.natural else f"a true effect of {new_study}"
             sentences.append(f"A new study should expect {expected}.")
+        sentences += findings(self)
         if self.pooled.is_averaged:
             sentences.append(self.pooled.bias_sentence)
         if found := self.adjusted:

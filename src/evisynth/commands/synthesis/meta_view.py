@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from evisynth.commands.synthesis.forest_view import forest_figure
 from evisynth.commands.synthesis.regression_view import (
+    cochrans_test,
     outcome_tables,
     p_text,
     regression_figures,
@@ -89,7 +90,8 @@ def _model_rows(meta: "Meta") -> Iterator[tuple[str, Cell]]:
         yield f"Chance of a mean below {meta.units.null:g}", percent(meta.p_negative, 1)
     if spread := meta.heterogeneity:
         test = f"Q({spread.df}) = {number(spread.q)}, {p_text(spread.p)}"
-        yield "Heterogeneity", f"{test}; I² = {spread.i2:.0f}%"
+        beside = " (REML)" if meta.method == "bayes" else ""
+        yield "Heterogeneity", f"{test}; I² = {spread.i2:.0f}%{beside}"
     if meta.classical and meta.classical.r2 is not None:
         yield "Explained by moderators", f"{meta.classical.r2:.0f}% of the heterogeneity"
     if meta.delta:
@@ -163,7 +165,13 @@ def _further_tables(meta: "Meta") -> Iterator[Block]:
         rows = [_subgroup_row(meta, group) for group in meta.subgroups]
         yield Table("Subgroups, each pooled on its own", columns, rows)
         if difference := subgroup_difference(meta):
-            yield Text(f"Difference between subgroups: {difference}.")
+            text = f"Difference between subgroups: {difference}."
+            if meta.subgroup_test and meta.tests and not meta.pooled.model.is_common:
+                text += (
+                    f" RevMan's test gives {cochrans_test(meta)}, but rejects too often when "
+                    "subgroups are small."
+                )
+            yield Text(text)
     if meta.robust:
         yield _coefficient_table("Cluster-robust (CR2) check of the classical fit", meta.robust)
     if meta.tau_sensitivity:

@@ -28,6 +28,10 @@ class StudyTest:
     predicted: tuple[float, float]
     observed: Summary
 
+    @property
+    def is_missed(self) -> bool:
+        return self.observed.upper < self.predicted[0] or self.observed.lower > self.predicted[1]
+
 
 @dataclass(frozen=True)
 class Test:
@@ -91,7 +95,9 @@ class Models(Analysis):
             text += f"{bayes_factor(-rivals[0].log_bf_best)} against its closest rival, "
             text += f"{rivals[0].model}, and of "
         text += f"{bayes_factor(best.log_bf10)} against no effect."
-        if rivals and -rivals[0].log_bf_best < math.log(3):
+        if best.log_bf10 < 0:
+            text += " So no model predicts them as well as no effect at all does."
+        elif rivals and -rivals[0].log_bf_best < math.log(3):
             text += " That does not tell the two models apart."
         if len(self.next_study) > 1:
             first = self.next_study[0]
@@ -147,6 +153,9 @@ class Models(Analysis):
     def _test_tables(self) -> list[Table]:
         def row(test: Test) -> list[Cell]:
             meaning = MEANINGS[test.verdict].split(":")[0]
+            if test.studies:
+                missed = sum(study.is_missed for study in test.studies)
+                meaning += f" on average; {missed} of {len(test.studies)} intervals miss"
             lower, upper = map(test.units.value, test.predicted)
             return [
                 test.model,
@@ -165,14 +174,16 @@ class Models(Analysis):
         ]
 
     def _figure(self) -> Figure:
-        def points(test: Test) -> list[Point]:
-            own = [Point(test.model, "", s.predicted, s.observed) for s in test.studies]
-            return own or [Point(test.model, test.subset, test.predicted, test.mean)]
-
-        panels = [
-            Panel(effect, axis_of(tests[0].units), [p for test in tests for p in points(test)])
-            for (effect, _), tests in self._grouped().items()
-        ]
+        panels = []
+        for (effect, _), tests in self._grouped().items():
+            axis = axis_of(tests[0].units)
+            if means := [t for t in tests if not t.studies]:
+                points = [Point(t.model, t.subset, t.predicted, t.mean) for t in means]
+                panels.append(Panel(effect, axis, points))
+            # Single studies are far less precise, and would bury the means and each other.
+            for test in (t for t in tests if t.studies):
+                points = [Point(test.model, "", s.predicted, s.observed) for s in test.studies]
+                panels.append(Panel(f"{effect}: {test.model}, study by study", axis, points))
         caption = (
             "Predicted against observed. Horizontal bars are predicted ranges, and vertical bars "
             "95% intervals of a subset's mean, or of a single study (rings). A prediction "

@@ -66,6 +66,11 @@ class ModelOptions(DependenceOptions):
         metavar="TERMS",
         repeatable=True,
     )
+    cluster_df: Literal["share", "contain"] = option(
+        "A classical t has the clusters' degrees of freedom as far as its moderator varies between "
+        "them, or only if it never varies within one.",
+        default="share",
+    )
     outcomes: str | None = option(
         "Its values are correlated outcomes of one study, each with its own mean and tau.",
         default=None,

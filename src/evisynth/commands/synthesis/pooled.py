@@ -150,7 +150,7 @@ class Pooled:
 
     @property
     def predictions(self) -> list[Prediction]:
-        return applied(self.collection)
+        return applied(self.collection, self.model.at)
 
     @functools.cached_property
     def mean(self) -> Summary:

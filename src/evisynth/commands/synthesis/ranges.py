@@ -1,7 +1,7 @@
 """The predicted range that an effect is held against."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,8 +58,14 @@ def is_partial(prediction: Prediction) -> bool:
     return bool(prediction.where or prediction.by_study)
 
 
-def applied(collection: Collection) -> list[Prediction]:
-    """Where one range of a model holds for all these estimates, that alone, without its subset."""
+def applied(collection: Collection, at: Mapping[str, str]) -> list[Prediction]:
+    """Where one range of a model holds for all these estimates, that alone, without its subset.
+
+    The estimates are taken to have the values of `at`, since the mean is for such studies.
+    """
+    if at and any(p.where for p in collection.predictions):
+        rows = (replace(row, moderators={**row.moderators, **at}) for row in collection.estimates)
+        collection = replace(collection, estimates=tuple(rows))
     by_model: dict[str, list[Prediction]] = {}
     for prediction in collection.predictions:
         by_model.setdefault(folded(prediction.model), []).append(prediction)
@@ -103,7 +109,7 @@ def no_single_range(predictions: Sequence[Prediction]) -> EvisynthError:
     subsets = dict.fromkeys("single studies" if p.by_study else subset_name(p) for p in predictions)
     return EvisynthError(
         f"No one range holds for all these estimates: the predictions are for {one_of(subsets)}.",
-        "Choose a subset with {option}, or test them all with `evisynth models`.",
+        "Choose a subset with {option} or --at, or test them all with `evisynth models`.",
         "where",
     )
 

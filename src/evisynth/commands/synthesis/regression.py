@@ -9,10 +9,11 @@ from scipy.special import chdtrc
 
 from evisynth.commands.common.declaring import listed
 from evisynth.commands.synthesis.pooled import Pooled
-from evisynth.core.errors import EvisynthError
+from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate
 from evisynth.core.notes import Note
 from evisynth.core.summary import Summary
+from evisynth.core.text import folded
 from evisynth.design.estimates import EstimateColumns
 from evisynth.design.formula import quoted
 from evisynth.pooling.bayes import Bayesian
@@ -81,6 +82,16 @@ def subgroups_of(pooled: Pooled, column: str) -> dict[str, Pooled]:
                 f"In the subgroup {column} = {level}: {note.text}", note.remedy, note.option
             ) from None
     return parts
+
+
+def on_split_studies(pooled: Pooled, column: str, parts: dict[str, Pooled]) -> Iterator[Note]:
+    if sum(part.model.data.k for part in parts.values()) > pooled.model.data.k:
+        units = pooled.model.units
+        split = (u.label for u in units if len({folded(r.column(column)) for r in u.members}) > 1)
+        yield Note(
+            f"The estimates of {one_of(split, 3)} differ in {column}, and so count as a study "
+            "in more than one subgroup."
+        )
 
 
 def subgroup_term(pooled: Pooled, column: str, notes: list[str]) -> Iterator[ModeratorTest]:

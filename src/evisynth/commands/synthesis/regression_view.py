@@ -11,6 +11,7 @@ import numpy as np
 from evisynth.commands.synthesis.pooled import Pooled
 from evisynth.core.arrays import Floats, Ints
 from evisynth.pooling.term_tests import ModeratorTest
+from evisynth.pooling.units import joined
 from evisynth.render.blocks import Cell, Figure, Sheets, Table
 from evisynth.render.drawing import Drawing
 from evisynth.render.figures import moderators
@@ -42,11 +43,34 @@ def _figures_of(test: ModeratorTest) -> str:
 
 
 def subgroup_difference(meta: "Meta") -> str:
-    """The textbook test where there is one, and else that of the column as a moderator."""
-    if test := meta.subgroup_test:
-        return f"Q({test.df}) = {number(test.q)}, {p_text(test.p)}"
+    """The test of the column as a moderator, as Cochran's Q rejects too often in small groups."""
     columns = {group.moderator for group in meta.subgroups}
-    return next((_figures_of(test) for test in meta.tests if test.term in columns), "")
+    own = (_figures_of(test) for test in meta.tests if test.term in columns)
+    return next(own, "") or cochrans_test(meta)
+
+
+def cochrans_test(meta: "Meta") -> str:
+    test = meta.subgroup_test
+    return f"Q({test.df}) = {number(test.q)}, {p_text(test.p)}" if test else ""
+
+
+def findings(meta: "Meta") -> Iterator[str]:
+    """For the headline: each outcome's mean, and which terms the studies show to matter."""
+    if meta.outcomes and meta.pooled.model.outcomes not in meta.at:
+        each = (f"{meta.units.phrase(o.mean, meta.mean)} for {o.outcome}" for o in meta.outcomes)
+        yield f"The mean is {joined(each)}."
+    terms: dict[bool, list[str]] = {True: [], False: []}
+    for test in meta.tests:
+        if test.log_bf is not None:
+            evidence = f"Bayes factor {bayes_factor(test.log_bf)}"
+            terms[test.log_bf > math.log(3)].append(f"{test.term} ({evidence})")
+        elif test.p is not None:
+            terms[test.p < 0.05].append(f"{test.term} ({p_text(test.p)})")
+    if terms[True]:
+        rest = f", but not by {joined(terms[False], 'or')}" if terms[False] else ""
+        yield f"The studies show a difference by {joined(terms[True])}{rest}."
+    elif terms[False]:
+        yield f"The studies do not show a difference by {joined(terms[False], 'or')}."
 
 
 def tests_table(meta: "Meta") -> Table:

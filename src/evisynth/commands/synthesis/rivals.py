@@ -26,10 +26,20 @@ from evisynth.core.text import same_value
 from evisynth.evidence.discrimination import discrimination
 from evisynth.evidence.hypotheses import Interval
 from evisynth.pooling.rivals import Claim, log_marginal
-from evisynth.pooling.units import codes
+from evisynth.pooling.study_weights import study_weights
+from evisynth.pooling.units import Unit, codes
 
 _NOTHING_OPEN = Distribution.point(0.0).log_evidence
 _QUANTILES = (np.arange(60) + 0.5) / 60
+
+
+def _weights_in_mean(part: Pooled, rows: Sequence[Estimate]) -> list[float]:
+    """A combined study's weight is shared among its estimates by their precision."""
+    found, weights = {}, study_weights(part.model.data, part.fit.typical_point())
+    for unit, weight in zip(part.model.units, weights.tolist(), strict=True):
+        total = sum(row.se**-2 for row in unit.members)
+        found |= {id(row): weight * row.se**-2 / total for row in unit.members}
+    return [found.get(id(row), 0.0) for row in rows]
 
 
 class Rivals:
@@ -65,10 +75,24 @@ class Rivals:
                 "{option} chooses the models to compare.",
                 option="model",
             )
+        if any(self._differ(unit.members, self.models) for unit in self._units_among(self.common)):
+            yield Note(
+                f"Where one sample's estimates of {self.name} face different predictions, the "
+                "Bayes factors keep them separate, with correlated errors."
+            )
         if len(self.common) < len(self._predicted):
             kept = set(map(id, self.common))
             labels = one_of((row.study for row in self._predicted if id(row) not in kept), 5)
             yield Note(f"A model was tuned on {labels}, which the joint Bayes factors leave out.")
+
+    def _units_among(self, rows: Sequence[Estimate]) -> list[Unit]:
+        kept = set(map(id, rows))
+        return [unit for unit in self.pooled.model.units if kept >= set(map(id, unit.members))]
+
+    def _differ(self, rows: Sequence[Estimate], models: Sequence[str]) -> bool:
+        """Whether some model's prediction is not the same for all these estimates."""
+        claims = ([(self._holding[model][id(row)], row) for row in rows] for model in models)
+        return any(len({(id(p), self._range(p, row)) for p, row in own}) > 1 for own in claims)
 
     def _subsets(self, model: str) -> Iterator[tuple[Prediction, list[Estimate]]]:
         holding = self._holding[model]
@@ -93,8 +117,7 @@ class Rivals:
                 rows = untuned or every
                 part = self.pooled.restricted(rows)
                 ranges = np.array([self._range(prediction, row) for row in rows])
-                tau = part.fit.tau().estimate
-                weights = [1 / (row.se**2 + tau**2) for row in rows]
+                weights = _weights_in_mean(part, rows)
                 lower, upper = np.average(ranges, axis=0, weights=weights).tolist()
                 predicted = PredictedRange(prediction, lower, upper)
                 judged = judge(part.distribution("mean"), predicted, ratio, part.mean)
@@ -126,18 +149,13 @@ class Rivals:
         self, rows: Sequence[Estimate], models: Sequence[str]
     ) -> tuple[int, list[float]]:
         """The number of studies, and each model against no effect in any of them."""
-
-        def claimed(row: Estimate) -> tuple[tuple[int, float, float], ...]:
-            found = (self._holding[model][id(row)] for model in models)
-            return tuple((id(p), *self._range(p, row)) for p in found)
-
         part = self.pooled.restricted(list(rows))
         units, data, priors = part.model.units, part.model.data, part.model.priors
         used = [row for unit in units for row in unit.members]
         k = len({row.sample_key for row in used}) if part.model.rho is not None else len(used)
-        if any(len(set(map(claimed, unit.members))) > 1 for unit in units):
+        if any(self._differ(unit.members, models) for unit in units):
             # One sample's estimates face different predictions, so they cannot be combined.
-            apart = part.varied(independent=True, rho=None).model
+            apart = part.varied(independent=True, rho=None, cluster=part.options.cluster).model
             units, samples = apart.units, codes(u.members[0].sample_key for u in apart.units)
             first = np.unique(samples, return_index=True)[1][samples]
             levels = tuple(level[first] for level in apart.data.levels) or (samples,)

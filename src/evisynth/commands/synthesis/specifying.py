@@ -60,6 +60,7 @@ def model_for(collection: Collection, options: ModelOptions) -> Model:
         rho=_rho(options),
         shared_controls=dependence["shared_controls"] == "correlate",
         as_stated=options.likelihood == "normal",
+        by_containment=options.cluster_df == "contain",
         mean_prior=options.mean_prior,
         tau_prior=folded(options.tau_prior),
         moderator_prior=options.moderator_prior,
