@@ -35,7 +35,8 @@ _QUANTILES = (np.arange(60) + 0.5) / 60
 
 def _weights_in_mean(part: Pooled, rows: Sequence[Estimate]) -> list[float]:
     """A combined study's weight is shared among its estimates by their precision."""
-    found, weights = {}, study_weights(part.model.data, part.fit.typical_point())
+    found: dict[int, float] = {}
+    weights = study_weights(part.model.data, part.fit.typical_point())
     for unit, weight in zip(part.model.units, weights.tolist(), strict=True):
         total = sum(row.se**-2 for row in unit.members)
         found |= {id(row): weight * row.se**-2 / total for row in unit.members}
