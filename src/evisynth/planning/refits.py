@@ -19,6 +19,7 @@ from evisynth.core.arrays import Floats
 from evisynth.core.components import pooled_components
 from evisynth.core.distribution import Distribution
 from evisynth.core.errors import EvisynthError
+from evisynth.mixed.generalised.fit import compile_fitter
 from evisynth.planning.batches import Engine, run_batches
 from evisynth.planning.categorical import Categorical
 from evisynth.planning.categorical_rows import simulate_rows
@@ -108,6 +109,7 @@ def _standardised(
 ) -> Experiments:
     """In units of each experiment's known SE, and with `bias` as a share of the effect."""
     usual = 400 if _trials(study, size) <= _SMALL and any(truths) else 200
+    compile_fitter(engine.progress)  # here, and not in every worker
     task = functools.partial(simulate_rows, study, size, truths)
     fits = run_batches(task, engine.simulations or usual, 20, engine)
     signal, control, estimate, se, df, singular, widening = fits

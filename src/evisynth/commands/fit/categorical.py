@@ -37,7 +37,12 @@ from evisynth.design.terms import INTERCEPT
 from evisynth.evidence.hypotheses import Stated
 from evisynth.mixed.back_transform import midpoint
 from evisynth.mixed.design import Design
-from evisynth.mixed.generalised.fit import AT_CEILING, GeneralisedFit, fit_generalised
+from evisynth.mixed.generalised.fit import (
+    AT_CEILING,
+    GeneralisedFit,
+    compile_fitter,
+    fit_generalised,
+)
 from evisynth.mixed.generalised.natural import expected_score, weighted_scores
 
 _LONG = 200_000  # trials × random terms, from which a fit shows its progress
@@ -91,6 +96,8 @@ class Categorical(Outcome[GeneralisedFit]):
 
     def fit(self, design: Design, reml: bool, stages: Stages) -> GeneralisedFit:
         arrays = design.response.astype(np.intp), design.fixed, design.groupings
+        with stages("Compiling the fitter, for this first run only") as progress:
+            compile_fitter(progress)
         if len(design.fixed) * sum(design.blocks) < _LONG:
             return fit_generalised(*arrays, textbook=not reml)
         with stages("Fitting the model") as progress:

@@ -16,6 +16,7 @@ from evisynth.core.distribution import Distribution, log_normal
 from evisynth.design.focus import Focus
 from evisynth.mixed.bayes_model import BayesProblem, Evaluated
 from evisynth.mixed.design import Design
+from evisynth.mixed.generalised.compiled import reporting
 from evisynth.mixed.generalised.fit import GeneralisedFit
 from evisynth.mixed.generalised.marginal import integrated
 from evisynth.mixed.generalised.modes import find_modes
@@ -122,7 +123,7 @@ class GeneralisedBayes(BayesProblem):
             return integrated(rows, locations[part], roots[part], self.modes, self._tested)
 
         results = []
-        with ThreadPoolExecutor(cores) as pool:
+        with reporting(lambda *_: self._advance(0)), ThreadPoolExecutor(cores) as pool:
             for result in pool.map(batch, range(0, len(points), size)):
                 results.append(result)
                 self._advance(len(result))

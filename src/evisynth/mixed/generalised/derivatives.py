@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
-from evisynth.mixed.generalised.compiled import compiled
+from evisynth.mixed.generalised.compiled import compiled, inner
 from evisynth.mixed.generalised.elimination import (
     Blocks,
     inverse_of,
@@ -50,7 +50,7 @@ def adjoint_of(rows: Rows, modes: Modes, variances: Floats) -> tuple[Floats, Flo
     return tilt, adjoint
 
 
-@compiled
+@inner
 def skew(chance: float) -> float:
     """The third cumulant of a Bernoulli trial."""
     return chance * (1 - chance) * (1 - 2 * chance)
@@ -94,7 +94,7 @@ def derivatives_at(
     return Derivatives(criterion, gradient, information, traces, solved[:located])
 
 
-@compiled
+@inner
 def _add_trials(
     rows: Rows,
     modes: Modes,
@@ -141,7 +141,7 @@ def _add_trials(
                     sides[k, effect[i, a]] -= weights[side] * z[i, a]
 
 
-@compiled
+@inner
 def _add_gaps(rows: Rows, cuts: Floats, gradient: Floats, information: Floats) -> None:
     """From the factor 1 − exp(lower − upper) of each middle category."""
     for category in range(1, len(rows.counts) - 1):
@@ -156,7 +156,7 @@ def _add_gaps(rows: Rows, cuts: Floats, gradient: Floats, information: Floats) -
             information[upper - 1, upper] -= slope * (1 + ratio)
 
 
-@compiled
+@inner
 def _add_levels(
     rows: Rows,
     inverse: Blocks,

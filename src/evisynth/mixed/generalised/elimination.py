@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
-from evisynth.mixed.generalised.compiled import compiled
+from evisynth.mixed.generalised.compiled import compiled, inner
 
 
 class Blocks(NamedTuple):
@@ -21,7 +21,7 @@ class Blocks(NamedTuple):
     dense: Floats  # all others × all others
 
 
-@compiled
+@inner
 def eliminate(z: Floats, effect: Ints, weights: Floats, out: Blocks) -> float:
     """log|M|. Leaves L⁻¹ for M₁₁ = LL', then C = L⁻¹M₁₂, and then (M₂₂ − C'C)⁻¹ in `out`."""
     own, across, dense = out
@@ -68,14 +68,14 @@ def eliminate(z: Floats, effect: Ints, weights: Floats, out: Blocks) -> float:
     return log_determinant + invert(dense)
 
 
-@compiled
+@inner
 def _subtract(matrix: Floats, row: int, other: int, times: float) -> None:
     target, source = matrix[row], matrix[other]
     for c in range(len(target)):
         target[c] -= times * source[c]
 
 
-@compiled
+@inner
 def _scale(matrix: Floats, row: int, times: float) -> None:
     for c in range(matrix.shape[1]):
         matrix[row, c] *= times
@@ -152,12 +152,12 @@ def inverse_of(eliminated: Blocks) -> Blocks:
     for start in range(0, first, max(q, 1)):
         for a in range(start, start + q):  # L⁻ᵀ(I + CSC')L⁻¹, for S the dense inverse
             for b in range(start, start + q):
-                inner = 1.0 * (a == b)
+                middle = 1.0 * (a == b)
                 for c in range(len(dense)):
-                    inner += through[a, c] * across[b, c]
+                    middle += through[a, c] * across[b, c]
                 for j in range(q):
                     for k in range(q):
-                        own[start + j, k] += whitening[a, j] * inner * whitening[b, k]
+                        own[start + j, k] += whitening[a, j] * middle * whitening[b, k]
         for a in range(q):  # −L⁻ᵀCS
             _scale(through, start + a, -whitening[start + a, a])
             for b in range(a + 1, q):
@@ -187,7 +187,7 @@ def variances_of(z: Floats, effect: Ints, inverse: Blocks) -> Floats:
     return variances
 
 
-@compiled
+@inner
 def level_entry(inverse: Blocks, start: int, a: int, b: int) -> float:
     """Entry (a, b) of the block of the level whose effects begin at `start`."""
     first = len(inverse.own)

@@ -15,6 +15,8 @@ from evisynth.core.progress import Progress, silent
 from evisynth.core.student import critical_value
 from evisynth.mixed.cross_products import Grouping
 from evisynth.mixed.fitted import MixedFit
+from evisynth.mixed.generalised.compiled import reporting
+from evisynth.mixed.generalised.derivatives import derivatives_at
 from evisynth.mixed.generalised.likelihood import Likelihood
 from evisynth.mixed.generalised.profile import Profile, f_ratio
 from evisynth.mixed.generalised.search import Optimum, Penalty, Point, Search, observed_information
@@ -92,6 +94,15 @@ def fit_generalised(
     last = search.step(point, observed_information(point) + learnt)
     exact = Optimum(point, learnt, optimum.converged, last if last.promise < 1e-3 else None)
     return _in_given_units(Profile(search, exact, _PROFILE_TOLERANCE))
+
+
+def compile_fitter(progress: Progress) -> None:
+    """On the first run after an installation; later runs load what it leaves on disk."""
+    if not derivatives_at.signatures:  # type: ignore[attr-defined]
+        codes, ones = np.arange(2), np.ones((2, 1))
+        likelihood = Likelihood.of(codes, ones, [Grouping(codes, ones)])
+        with reporting(progress):
+            Search(likelihood).at(np.zeros(1), np.eye(1), np.zeros(2))
 
 
 def maximise(

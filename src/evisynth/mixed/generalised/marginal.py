@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from evisynth.core.arrays import Floats
-from evisynth.mixed.generalised.compiled import compiled
+from evisynth.mixed.generalised.compiled import compiled, inner
 from evisynth.mixed.generalised.derivatives import adjoint_of, skew
 from evisynth.mixed.generalised.elimination import (
     Blocks,
@@ -62,7 +62,7 @@ def integrated(rows: Rows, locations: Floats, roots: Floats, start: Floats, x: F
     return results
 
 
-@compiled
+@inner
 def _cubes(rows: Rows, modes: Modes, inverse: Blocks, thirds: Floats) -> float:
     """For each level, the squared size of T = Σ w' z⊗z⊗z in the metric of its block of M⁻¹."""
     z, total, start, column = modes.z, 0.0, 0, 0

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
-from evisynth.mixed.generalised.compiled import compiled
+from evisynth.mixed.generalised.compiled import compiled, inner
 from evisynth.mixed.generalised.elimination import Blocks, eliminate, solve
 
 _MAX_LOGIT = 100.0
@@ -94,7 +94,7 @@ def find_modes(
     return Modes(criterion, u, step, decrement, z, cuts, above, below, blocks)
 
 
-@compiled
+@inner
 def _penalised_deviance(
     rows: Rows,
     offset: Floats,

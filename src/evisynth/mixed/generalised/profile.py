@@ -69,11 +69,10 @@ class Profile:
 
         Where p other coefficients rest on the same N subjects or items, that is 1 − p/N.
         """
-        covariance, errors = self.step.location_covariance, self.covariance_errors[:-1]
-        whole = np.einsum("ij,aij->a", np.linalg.pinv(covariance, hermitian=True), errors)
-        own = np.einsum(
-            "ij,aij->a", rows.T @ np.linalg.solve(rows @ covariance @ rows.T, rows), errors
-        )
+        k, errors = rows.shape[1], self.covariance_errors[:-1]
+        precision = self.optimum.point.derivatives.information[:k, :k] / 2
+        tested = rows.T @ np.linalg.solve(rows @ np.linalg.solve(precision, rows.T), rows)
+        whole, own = (np.einsum("ij,aij->a", matrix, errors) for matrix in (precision, tested))
         return 1 - min(max(float(own @ (whole - own)) / (2 * len(rows)), 0), _MAX_BIAS)
 
     def restricted(self, rows: Floats, values: Floats, near: Optimum | None = None) -> Optimum:
