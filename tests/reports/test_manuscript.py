@@ -71,6 +71,14 @@ def test_papers_are_linked_only_where_the_entry_is_certain(cli):
     assert "Elm 2015" not in citations(evisynth.references("review"))
 
 
+def test_a_numbered_paper_is_linked_by_its_label():
+    table = TABLE_A[:2].assign(study=["Jäger 2020 E1", "Li 2001"], paper=[1, 2])
+    evisynth.import_table("numbered", table, scale="ms")
+    result = evisynth.references("numbered", "library.bib")
+    assert [paper.key for paper in result.papers] == ["jaeger2020", "c"]
+    assert "2 (Li 2001)" in result.text()
+
+
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r"), ("utf-16", "\r\n")])
 def test_ris_is_linked_by_doi(encoding, newline):
     Path("library.ris").write_text(RIS, encoding=encoding, newline=newline)

@@ -202,10 +202,8 @@ def test_a_site_survives_an_empty_effect_and_awkward_names(cli, monkeypatch):
 
 def test_each_sensitivity_row_is_the_analysis_that_it_names(demo_store):
     name = "agreement-attraction"
-    rows = {
-        row.name: row
-        for row in evisynth.sensitivity(name, no_sampling=True, target="assurance=0.7").rows
-    }
+    goal = {"target": "assurance=0.7", "items": 48}
+    rows = {row.name: row for row in evisynth.sensitivity(name, no_sampling=True, **goal).rows}
     same = {
         "Main analysis": {},
         "Not clustered by paper": {"cluster": "none"},
@@ -216,7 +214,7 @@ def test_each_sensitivity_row_is_the_analysis_that_it_names(demo_store):
             evisynth.meta(name, **options).mean.upper, rel=1e-4
         )
         assert rows[row].verdict == evisynth.rope(name, **options).mean.verdict
-        plan = evisynth.plan(name, target="assurance=0.7", bias="none", **options)
+        plan = evisynth.plan(name, bias="none", **goal, **options)
         assert rows[row].subjects == plan.subjects
     pooled = evisynth.meta(name).pooled
     doubled = pooled.with_priors(pooled.model.priors.widened(2))

@@ -4,6 +4,7 @@ A drawing is laid out already, so it goes straight to the renderer, with no arti
 """
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -12,12 +13,12 @@ import matplotlib
 from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.colors import to_rgba
-from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from evisynth.render.drawing import BASELINE, FONT, PIXELS_PER_INCH, RADIUS, Drawing, Shape
+from evisynth.render.drawing import BASELINE, FONT, PIXELS_PER_INCH, RADIUS, Drawing, Label, Shape
 
 _POINTS = 72 / PIXELS_PER_INCH  # to the pixel
 _STYLE = {"pdf.fonttype": 42, "path.snap": False}
@@ -25,6 +26,8 @@ _STYLE = {"pdf.fonttype": 42, "path.snap": False}
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _DOTS_PER_INCH = {"png": 300, "tif": 600, "tiff": 600}
 _ANCHORS = {"middle": 0.5, "end": 1.0}
+_PILLOW_ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
+_OTHER_SCRIPT = re.compile(r"[^\x20-\u024f\u2010-\u2033\u2212]")  # than Latin, with punctuation
 
 
 @contextmanager
@@ -45,7 +48,7 @@ def pdf(sheets: Sequence[Drawing]) -> bytes:
         sheet: Drawing
 
         def draw(self, renderer: RendererBase) -> None:
-            _paint(self.sheet, renderer)
+            _paint(self.sheet, self.sheet.labels, renderer)
 
     output = io.BytesIO()
     with _styled(), PdfPages(output, metadata={"Creator": "evisynth"}) as document:
@@ -61,20 +64,36 @@ def pdf(sheets: Sequence[Drawing]) -> bytes:
 def raster(sheet: Drawing, kind: str) -> bytes:
     """As journals ask for it: compressed without loss, and with no alpha channel."""
     dots = _DOTS_PER_INCH[kind]
-    width, height = (round(side * dots / PIXELS_PER_INCH) for side in (sheet.width, sheet.height))
+    zoom = dots / PIXELS_PER_INCH
+    width, height = round(sheet.width * zoom), round(sheet.height * zoom)
     renderer: Any = RendererAgg(width, height, dots)  # type: ignore[no-untyped-call]
+    # Pillow writes several times as fast, but only matplotlib finds a font for any script.
+    foreign = [label for label in sheet.labels if _OTHER_SCRIPT.search(label.text)]
     with _styled():
-        _paint(sheet, renderer)
-    image = Image.frombuffer("RGBA", (width, height), renderer.buffer_rgba()).convert("RGB")
+        _paint(sheet, foreign, renderer)
+        faces = [ImageFont.truetype(findfont(font), FONT * zoom) for font in _fonts()]
+    image = Image.frombytes("RGB", (width, height), renderer.buffer_rgba(), "raw", "RGBX")
+    pen = ImageDraw.Draw(image)
+    for label in (label for label in sheet.labels if not _OTHER_SCRIPT.search(label.text)):
+        place = label.x * zoom, (label.y + BASELINE) * zoom
+        pen.text(place, label.text, label.colour, faces[label.bold], _PILLOW_ANCHORS[label.anchor])
     output = io.BytesIO()
     if kind == "png":
-        image.save(output, "PNG", dpi=(dots, dots), compress_level=2)
+        image.save(output, "PNG", dpi=(dots, dots), compress_level=1)
     else:
         image.save(output, "TIFF", dpi=(dots, dots), compression="tiff_lzw")
     return output.getvalue()
 
 
-def _paint(sheet: Drawing, renderer: Any) -> None:
+def _fonts() -> list[FontProperties]:
+    """Plain and bold."""
+    installed = {font.name for font in fontManager.ttflist}
+    families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+    size = FONT * _POINTS
+    return [FontProperties(family=families, weight=one, size=size) for one in ("normal", "bold")]
+
+
+def _paint(sheet: Drawing, labels: Sequence[Label], renderer: Any) -> None:
     zoom = renderer.points_to_pixels(_POINTS)
     upwards = Affine2D().translate(0, -sheet.height).scale(zoom, -zoom)
     right, bottom = sheet.width + 1, sheet.height + 1
@@ -87,14 +106,9 @@ def _paint(sheet: Drawing, renderer: Any) -> None:
             pen.set_dashes(0, (3 * _POINTS, 2 * _POINTS))
         fill = to_rgba(shape.fill, shape.opacity) if shape.fill else None
         renderer.draw_path(pen, _path(shape), upwards, fill)
-    installed = {font.name for font in fontManager.ttflist}
-    families = ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
-    plain, bold = (
-        FontProperties(family=families, weight=weight, size=FONT * _POINTS)
-        for weight in ("normal", "bold")
-    )
-    for label in (label for label in sheet.labels if label.text):
-        font, x, y = bold if label.bold else plain, label.x * zoom, label.y + BASELINE
+    fonts = _fonts()
+    for label in (label for label in labels if label.text):
+        font, x, y = fonts[label.bold], label.x * zoom, label.y + BASELINE
         if label.anchor in _ANCHORS:
             length = renderer.get_text_width_height_descent(label.text, font, ismath=False)[0]
             x -= _ANCHORS[label.anchor] * length

@@ -1,7 +1,7 @@
 """What the templates need of figures and tables, so that they fit a phone and a printed page."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from markupsafe import Markup
@@ -35,9 +35,11 @@ def pictures(figure: Figure) -> list[Picture]:
 
 def printed_parts(table: Table, characters: int = _PRINTED_CHARACTERS) -> list[Table]:
     """A table that is too wide for paper as several, each with the first column. Else none."""
-    groups = list(_groups(least_widths(table), characters))
-    if len(groups) < 2:
+    widths = least_widths(table)
+    if (parts := len(_groups(widths, characters))) < 2:
         return []
+    # The narrowest page that needs no more parts makes them about equally wide.
+    groups = next(g for n in range(characters + 1) if len(g := _groups(widths, n)) == parts)
 
     def columns[T](row: Sequence[T], group: Sequence[int]) -> list[T]:
         return [row[n] for n in (0, *group)]
@@ -71,11 +73,13 @@ def _least_width(cell: Cell, line: int) -> int:
     return min(max(min(len(cell), line), *map(len, cell.split()), 0), 32)
 
 
-def _groups(widths: Sequence[int], characters: int) -> Iterator[list[int]]:
-    group: list[int] = []
-    for n in range(1, len(widths)):
-        if group and sum(widths[m] for m in (0, *group, n)) > characters:
-            yield group
-            group = []
-        group.append(n)
-    yield group
+def _groups(widths: Sequence[int], characters: int) -> list[list[int]]:
+    groups: list[list[int]] = []
+    used = math.inf
+    for n, width in enumerate(widths[1:], 1):
+        if used + width > characters:
+            groups.append([])
+            used = widths[0]
+        groups[-1].append(n)
+        used += width
+    return groups

@@ -24,6 +24,7 @@ _MAX_LISTED = 40  # studies in a table of the main text
 def manuscript(page: EffectPage) -> list[Section]:
     """The next study is part of the results only where it was registered."""
     chain = page.chain
+    page = page if page.registration else _without_sizes(page)
     # The methods say what the model's notes say.
     sections = page.titled_sections(said=chain.meta.pooled.model.notes)
     next_study = [sections[name] for name in (("plan", "prior") if chain.plan else ("prior",))]
@@ -50,6 +51,11 @@ def manuscript(page: EffectPage) -> list[Section]:
     appendices["The next study"] = [] if page.registration else [*planning, *next_study]
     closing = list(_lettered(appendices))
     return [*parts, page.references([*parts, *closing], explained=False), *closing]
+
+
+def _without_sizes(page: EffectPage) -> EffectPage:
+    rows = tuple(replace(row, subjects=None, items=None) for row in page.sensitivity.rows)
+    return replace(page, sensitivity=replace(page.sensitivity, planned=False, rows=rows))
 
 
 def _summary(page: EffectPage) -> Iterator[Text]:
@@ -80,7 +86,8 @@ def _without_lists(name: str, section: Section, appendix: list[Block]) -> Sectio
                 or (block.of_studies and name != "studies")
             )
             (moved if is_moved else kept).append(block)
-    appendix += [Section(section.title, moved)] if moved else []
+    if moved and name != "risk-of-bias":  # whose traffic lights show every rating
+        appendix.append(Section(section.title, moved))
     return replace(section, blocks=kept)
 
 

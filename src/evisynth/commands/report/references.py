@@ -28,6 +28,11 @@ class Paper:
     key: str | None
     doi: str | None
     citation: str | None
+    study: str  # one of its labels
+
+    @property
+    def name(self) -> str:
+        return f"{self.paper} ({self.study})" if self.paper.split()[0].isdigit() else self.paper
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +48,7 @@ class References(Result):
         linked = sum(paper.key is not None for paper in self.papers)
         blocks: list[Block] = [
             Text(f"Linked to a reference: {linked:,} of {counted(len(self.papers), 'paper')}."),
-            Quantities([(one.paper, one.citation or "none") for one in self.papers]),
+            Quantities([(one.name, one.citation or "none") for one in self.papers]),
             *([Text(f"Wrote {self.path}")] if self.path else []),
         ]
         return Section(f"References of {self.effect}", blocks)
@@ -68,7 +73,7 @@ def references(options: ReferencesOptions) -> References:
     return References(
         effect=collection.effect.name,
         papers=tuple(
-            Paper(name, row.reference.get("key"), row.reference.get("doi"), cited(row))
+            Paper(name, row.reference.get("key"), row.reference.get("doi"), cited(row), row.study)
             for name, row in papers.items()
         ),
         change=change,
@@ -148,10 +153,17 @@ def _candidates(name: str, rows: Sequence[Estimate], entries: list[Reference]) -
     dois = {doi.casefold() for text in texts for doi in DOI.findall(text)}
     if same := [entry for entry in entries if entry.get("doi", "").casefold() in dois]:
         return same[:1] if len(dois) == 1 else same
+    by_key = [entry for entry in entries if letters(entry.get("key", "")) == letters(name)]
+    by_label = _by_author(f"{rows[0].study} {rows[0].year or ''}", entries)
+    if name.split()[0].isdigit():  # a paper's number is a key only by chance
+        return by_label
+    return by_key or _by_author(name, entries) or by_label
+
+
+def _by_author(name: str, entries: list[Reference]) -> list[Reference]:
     words = [letters(word) for word in re.findall(r"[^\W\d_]+|\d+", name)]
     starts = {"".join(words[:n]) for n in range(1, len(words) + 1)}
-    by_key = [entry for entry in entries if letters(entry.get("key", "")) == letters(name)]
-    return by_key or [
+    return [
         entry
         for entry in entries
         if letters(surname(entry)) in starts and entry.get("year") in words

@@ -132,7 +132,8 @@ def _page(
 ) -> EffectPage:
     chain = run_chain(pooled, options)
     advance(1, 3)
-    designs = planner(pooled, chain.plan, options)
+    is_word = Path(options.output or "").suffix.lower() == endings.WORD
+    designs = None if is_word else planner(pooled, chain.plan, options)
     advance(2, 3)
     predictions = [p for p in pooled.predictions if not is_partial(p)]
     # The further analyses rest on the normal model's algebra, so under --family they are for that.
@@ -151,7 +152,7 @@ def _page(
         sensitivity=sensitivity(normal, no_sampling=not options.sampling, **planning),
         further=tuple(_further(normal, options)),
         registration=registration,
-        csv=exports.csv_text(exports.full_table(shown.estimates)),
+        csv=exports.csv_text(exports.full_table(shown.estimates, pooled.scale)),
     )
 
 
