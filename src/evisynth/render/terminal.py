@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
 
@@ -25,6 +26,7 @@ MAX_ROWS = 500
 _LABEL_WIDTH = 40
 _FOREST_WIDTH = 25
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_INTERVAL = re.compile(r"[\[(]-?[\d.]+, -?[\d.]+[\])]")
 
 
 def printable(text: object) -> str:
@@ -42,12 +44,11 @@ def terminal_text(block: Block, details: bool = False) -> str:
             texts = (terminal_text(inner, details) for inner in shown)
             return "\n\n".join(filter(None, [heading, *texts]))
         case Text():
-            width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-            return textwrap.fill(printable(block.text), width, break_on_hyphens=False)
+            return _filled(printable(block.text))
         case Quantities():
             width = max((cell_len(label) for label, _ in block.rows), default=0)
             return "\n".join(
-                f"{set_cell_size(printable(label), width)}  {printable(value)}"
+                _labelled(set_cell_size(printable(label), width + 2), printable(value))
                 for label, value in block.rows
             )
         case Table():
@@ -55,6 +56,21 @@ def terminal_text(block: Block, details: bool = False) -> str:
         case Code():
             return block.text.rstrip("\n")
     return ""
+
+
+def _filled(text: str, indent: int = 0) -> str:
+    """No line ends inside an interval, a hash or a path."""
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    joined = _INTERVAL.sub(lambda found: found[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(
+        joined, max(width - indent, 20), break_on_hyphens=False, break_long_words=False
+    )
+    return f"\n{' ' * indent}".join(lines).replace("\0", " ")
+
+
+def _labelled(label: str, value: str) -> str:
+    """In a file or a pipe, each value stays on one line with its label."""
+    return label + (_filled(value, cell_len(label)) if sys.stdout.isatty() else value)
 
 
 def has_details(block: Block) -> bool:

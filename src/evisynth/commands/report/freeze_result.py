@@ -1,5 +1,6 @@
 """The results of `freeze`, `verify` and `diff`."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -91,20 +92,31 @@ class Diffed(Result):
 
     frame_key = "changes"
 
+    @property
+    def headline(self) -> str:
+        if not self.changes:
+            return "Nothing has changed."
+        kinds = Counter(change.change for change in self.changes)
+        listed = ", ".join(f"{n:,} {kind}" for kind, n in kinds.items())
+        then, now = (
+            chain.meta.units.phrase(chain.meta.mean) for chain in (self.frozen, self.today)
+        )
+        mean = f"is still {now}" if then == now else f"was {then}, and is now {now}"
+        return (
+            f"The evidence has {counted(len(self.changes), 'change')} ({listed}). The mean {mean}."
+        )
+
     def view(self) -> Section:
         before, after = _key_figures(self.frozen), _key_figures(self.today)
         rows = [
             [name, before.get(name, "none"), after.get(name, "none")] for name in before | after
         ]
         changes = [[change.study, change.change, change.detail] for change in self.changes]
-        blocks: list[Block] = [
-            Table("", ["Study", "Change", "Detail"], changes)
-            if changes
-            else Text("Nothing has changed."),
-            Table("", ["Result", "Frozen", "Today"], rows),
-        ]
+        blocks: list[Block] = [Text(self.headline), Table("", ["Result", "Frozen", "Today"], rows)]
         ropes = filter(None, (self.frozen.rope, self.today.rope))
         blocks += verdict_key(one.verdict for r in ropes for one in (r.mean, r.new_study))
+        if changes:
+            blocks.append(Table("What has changed", ["Study", "Change", "Detail"], changes))
         title = f"Changes to {self.frozen.meta.effect.name} since {self.frozen_on}"
         return Section(title, blocks, about=self.frozen.meta.provenance.about)
 
