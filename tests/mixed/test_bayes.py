@@ -281,7 +281,7 @@ def test_adding_precisions_agrees_with_scaling_even_for_tiny_sds(simulate, monke
     points = np.random.default_rng(0).normal(0, 1, (40, model.space.size))
     points[:, 2] -= np.linspace(0, 16, 40)
     added = model.evaluate(points).log_density(MILD)
-    monkeypatch.setattr(marginal, "_MANY_EFFECTS", 1000)
+    monkeypatch.setattr(marginal, "_MAX_PRECISION", -1)
     assert added == pytest.approx(model.evaluate(points).log_density(MILD), abs=1e-6)
 
 

@@ -34,7 +34,7 @@ class Grid:
             crossed = (axis.ravel() for axis in np.indices(sizes))
             return dict(zip((p.name for p in self.factors), crossed, strict=True))
         codes = [p.factor.codes for p in self.factors if p.factor]
-        rows = np.unique(combined(codes), return_index=True)[1]
+        rows = first_rows(combined(codes))
         return {p.name: own[rows] for p, own in zip(self.factors, codes, strict=True)}
 
     @property
@@ -76,14 +76,29 @@ class Grid:
 
 def combined(codes: Sequence[Ints]) -> Ints:
     """A number from 0 for each combination of codes that occurs."""
-    found = codes[0]
+    found, count = codes[0], int(codes[0].max()) + 1
     for own in codes[1:]:
-        found = found * (own.max() + 1) + own
-        if found.max() < 8 * len(found):  # counting is quicker than sorting
-            found = (np.cumsum(np.bincount(found) > 0) - 1)[found]
-        else:
-            found = np.unique(found, return_inverse=True)[1]
-    return found
+        size = int(own.max()) + 1
+        if count * size > 4 * len(found) and count > size:
+            found = _renumbered(found, count)
+            count = int(found.max()) + 1
+        found, count = found * size + own, count * size
+    return _renumbered(found, count)
+
+
+def _renumbered(codes: Ints, count: int) -> Ints:
+    if count > 8 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    seen = np.zeros(count, dtype=bool)  # marking is quicker than sorting
+    seen[codes] = True
+    return np.cumsum(seen)[codes] - 1
+
+
+def first_rows(codes: Ints) -> Ints:
+    """Where each code that occurs first does so, in the codes' order."""
+    first = np.full(codes.max(initial=0) + 1, len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    return first[first < len(codes)]
 
 
 def _gives(rows: Floats, weights: Floats, target: Floats) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from evisynth.core.arrays import Floats
 from evisynth.core.distribution import Distribution
 from evisynth.core.progress import Progress, silent
+from evisynth.core.threads import in_threads
 from evisynth.design.focus import Focus
 from evisynth.mixed.cross_products import CrossProducts
 from evisynth.mixed.design import Design
@@ -19,6 +20,7 @@ from evisynth.mixed.priors import Priors, VarianceSpace, partial_correlations
 from evisynth.mixed.reml import LinearFit
 
 CONFLICT = 3.5  # SDs between an estimate and its prior
+_LARGE = 100  # random effects, from which a draw's time is spent in BLAS
 _LOWEST = -25.0  # below this, an SD underflows
 
 
@@ -153,10 +155,11 @@ class BayesModel(BayesProblem):
 
     def evaluate(self, points: Floats) -> Evaluated:
         self._expected = max(self._expected, self._done + len(points))
-        batches = []
-        for start in range(0, len(points), self._eliminate.batch):
-            batches.append(self._batch(points[start : start + self._eliminate.batch]))
-            self._advance(len(batches[-1][0]))
+        batches, size = [], self._eliminate.batch
+        parts = (points[start : start + size] for start in range(0, len(points), size))
+        for batch in in_threads(self._batch, parts, self.products.dense > _LARGE):
+            batches.append(batch)
+            self._advance(len(batch[0]))
         log_determinants, tails = map(np.concatenate, zip(*batches, strict=True))
         tails[:, :, :-1] = tails[:, :, :-1] @ self.from_basis
         variances = self.space.at(points.clip(_LOWEST))

@@ -38,7 +38,9 @@ class Residuals:
         )
 
 
-def without(design: Design, fit: LinearFit, rows: Ints, reml: bool) -> LinearFit | None:
+def without(
+    design: Design, fit: LinearFit, residuals: Floats, rows: Ints, reml: bool
+) -> LinearFit | None:
     """The fit without some trials; None if the others alone cannot support the model."""
     if not len(rows):
         return fit
@@ -46,8 +48,10 @@ def without(design: Design, fit: LinearFit, rows: Ints, reml: bool) -> LinearFit
     if first_dependent(fixed := design.fixed[kept]):
         return None
     groupings = [replace(g, codes=g.codes[kept], columns=g.columns[kept]) for g in design.groupings]
+    shrinkage = math.sqrt(np.square(residuals[kept]).mean() / np.square(residuals).mean())
+    start = replace(fit, residual_sd=fit.residual_sd * shrinkage)
     try:
-        return refit(fit, design.response[kept], fixed, groupings, reml)
+        return refit(start, design.response[kept], fixed, groupings, reml)
     except EvisynthError:
         return None
 
@@ -70,7 +74,7 @@ def without_extremes(
     shifts = np.abs(np.cumsum(pulls * residuals[extreme])) / se
     shares = np.cumsum(np.square(residuals[extreme])) / (residuals @ residuals)
     for count in np.flatnonzero((shifts > 0.8 * _SHIFT) | (shares > 0.3)) + 1:
-        if (other := without(design, fit, extreme[:count], reml)) is None:
+        if (other := without(design, fit, residuals, extreme[:count], reml)) is None:
             return None
         new_estimate, new_se, _ = other.contrast(weights)
         if math.fabs(new_estimate - estimate) > _SHIFT * se or new_se < _NARROWING * se:

@@ -165,8 +165,12 @@ class CrossProducts:
 
     def standardised(self, factors: Floats) -> Floats:
         """Covariance factors for the given columns, in the groupings' order, as factors here."""
-        order = np.argsort(np.r_[self.spans])
-        return np.asarray(np.linalg.inv(self.random_scale) @ factors[..., order[:, None], order])
+        inverse, order = self._from_given
+        return np.asarray(inverse @ factors[..., order[:, None], order])
+
+    @cached_property
+    def _from_given(self) -> tuple[Floats, Ints]:
+        return np.linalg.inv(self.random_scale), np.argsort(np.r_[self.spans])
 
     def first_covariances(self, factor: Floats) -> Floats:
         """I + RΣR' for each level of the first factor, where Σ = factor @ factor'."""

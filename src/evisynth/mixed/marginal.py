@@ -12,7 +12,6 @@ from evisynth.mixed.cross_products import CrossProducts
 
 _BATCH_VALUES = 80_000  # a batch's largest array stays in the processor's cache
 _MAX_TABLE_VALUES = 30_000_000
-_MANY_EFFECTS = 48  # of the other factors; from here on, passes over the matrix cost the most
 _MAX_PRECISION = 1e7  # beyond this, adding it would round the data away
 
 
@@ -69,34 +68,23 @@ def _without_others(
 ) -> tuple[Floats, Floats]:
     """½ log|Λ'MΛ + I| over the other factors' effects, and the triangle that is left of M."""
     dense, places = products.dense, products.others
-    if dense < _MANY_EFFECTS:
-        return _scaling(products, factors, reduced)
     # |Λ'MΛ + I| = |Λ|² |M + (ΛΛ')⁻¹|, and the sum touches only the diagonal blocks of M.
     inverses = [np.linalg.inv(factors[:, p.span, p.span]) for p in places]
     precisions = [inverse.swapaxes(1, 2) @ inverse for inverse in inverses]
-    logs = -np.array([p.levels for p in places]) @ [np.linalg.slogdet(x)[1] for x in inverses]
-    largest = np.max([precision.max(axis=(1, 2)) for precision in precisions], axis=0)
-    blocks = [(p.positions[:, :, None], p.positions[:, None, :]) for p in places]
-    tails = np.empty_like(reduced[:, dense:, dense:])
-    for i, matrix in enumerate(reduced):
-        if largest[i] > _MAX_PRECISION:
-            logs[i : i + 1], tails[i : i + 1] = _scaling(products, factors[[i]], reduced[[i]])
-            continue
-        for block, precision in zip(blocks, precisions, strict=True):
-            matrix[block] += precision[i]
-        lower, failed = lapack.dpotrf(matrix.T, lower=1, clean=0, overwrite_a=1)
-        if failed:
+    logs, plain = np.zeros(len(factors)), np.ones(len(factors), dtype=bool)
+    for p, inverse, precision in zip(places, inverses, precisions, strict=True):
+        logs -= p.levels * np.linalg.slogdet(inverse)[1]
+        plain &= precision.max(axis=(1, 2)) <= _MAX_PRECISION
+    if not plain.all():  # Λ is close to singular
+        logs[~plain], reduced[~plain] = 0, products.penalised(factors[~plain], reduced[~plain])
+    for p, precision in zip(places, precisions, strict=True):
+        blocks = reduced[:, p.columns, p.columns].reshape(-1, p.levels, p.size, p.levels, p.size)
+        np.einsum("niaib->inab", blocks)[...] += precision * plain[:, None, None]
+    for matrix in reduced:  # in place, which NumPy's batches cannot be
+        if lapack.dpotrf(matrix.T, 1, 0, 1)[1]:
             raise np.linalg.LinAlgError
-        logs[i] += np.log(lower.diagonal()[:dense]).sum()
-        tails[i] = lower[dense:, dense:].T
-    return logs, np.triu(tails)
-
-
-def _scaling(products: CrossProducts, factors: Floats, reduced: Floats) -> tuple[Floats, Floats]:
-    """`_without_others` for any Λ, however close to singular."""
-    lower, dense = np.linalg.cholesky(products.penalised(factors, reduced)), products.dense
-    logs = np.log(lower.diagonal(axis1=1, axis2=2)[:, :dense]).sum(axis=1)
-    return logs, lower[:, dense:, dense:].swapaxes(1, 2)
+    logs += np.log(reduced.diagonal(axis1=1, axis2=2)[:, :dense]).sum(axis=1)
+    return logs, np.triu(reduced[:, dense:, dense:])
 
 
 def _inverses(scaled: Floats) -> tuple[Floats, Floats]:

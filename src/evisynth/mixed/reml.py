@@ -66,7 +66,7 @@ def _least_squares(response: Floats, fixed: Floats, reml: bool) -> LinearFit:
 def refit(
     fit: LinearFit, response: Floats, fixed: Floats, groupings: Sequence[Grouping], reml: bool
 ) -> LinearFit:
-    """The same model of slightly different rows, from where that fit ended."""
+    """The same model of slightly different rows, from that fit's covariances and residual SD."""
     if not groupings:
         return _least_squares(response, fixed, reml)
     products = CrossProducts.of(response, fixed, groupings)

@@ -9,7 +9,7 @@ from evisynth.core.scale import MS
 from evisynth.core.summary import Coefficient, Summary
 from evisynth.evidence.hypotheses import strength
 from evisynth.inference.nuts import Diagnostics
-from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table, Text
+from evisynth.render.blocks import Block, Cell, Detail, Figure, Quantities, Section, Table, Text
 from evisynth.render.figures import fits
 from evisynth.render.numbers import bayes_factor, fixed, interval, number, percent, span
 
@@ -149,14 +149,15 @@ def _blocks(bayes: Bayes, comparisons: Sequence[Comparison]) -> Iterator[Block]:
             for c in comparisons
         ],
     )
+    yield Detail(list(_details(bayes, comparisons)))
+
+
+def _details(bayes: Bayes, comparisons: Sequence[Comparison]) -> Iterator[Block]:
     at = f", at a baseline of {number(bayes.prior_baseline)} ms" if bayes.prior_baseline else ""
     yield Table(
         f"Priors, and the 95% range that each implies{at}",
-        ["Parameter", "Prior", "Implies", "Set by"],
-        [
-            [p.parameter, p.prior, f"{span(p.lower, p.upper)} {p.unit}", p.option]
-            for p in bayes.priors
-        ],
+        ["Parameter", "Prior", "Implies"],
+        [[p.parameter, p.prior, f"{span(p.lower, p.upper)} {p.unit}"] for p in bayes.priors],
     )
     yield Table(
         f"Posterior of the other parameters ({bayes.scale}; slopes as full differences)",
@@ -164,7 +165,7 @@ def _blocks(bayes: Bayes, comparisons: Sequence[Comparison]) -> Iterator[Block]:
         [[parameter.name, interval(parameter)] for parameter in bayes.parameters],
     )
     yield Table(
-        "Predictive checks" if bayes.natural else f"Predictive checks ({unit})",
+        "Predictive checks" if bayes.natural else f"Predictive checks ({bayes.unit})",
         ["Statistic", "Data", "Prior, 95%", "Posterior, 95%", "Simulated above the data"],
         [_check_row(check) for check in bayes.predictive],
     )

@@ -12,6 +12,7 @@ from evisynth.commands.fit.tidy_result import Exclusion
 from evisynth.commands.fit.trials import Trials
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.errors import EvisynthError
+from evisynth.design.cells import first_rows
 from evisynth.design.variables import Factor
 from evisynth.design.where import Mask
 from evisynth.intake.cells import is_unreported, name_key
@@ -99,7 +100,7 @@ def conditions_of(trials: Trials, headers: Sequence[str] = ()) -> Factor:
     own = headers or [*filter(None, [trials.usual("condition")])]
     factors = [trials.factor(header) for header in (experiment, *own) if header]
     codes = trials.combined([experiment, *own])
-    first = np.unique(codes, return_index=True)[1].tolist()
+    first = first_rows(codes).tolist()
     unnamed = "no condition" if factors else "all"
     names = [" ".join(f.levels[f.codes[i]] for f in factors).strip() or unnamed for i in first]
     order = sorted(range(len(first)), key=lambda n: [f.codes[first[n]] for f in factors])
@@ -185,7 +186,7 @@ class Rules:
         """A rule that finds nothing is recorded too, since a paper reports it."""
         conditions = conditions_of(trials, self.conditions)
         units = trial_codes(trials) if unit == "trial" else np.arange(len(trials))
-        lost = np.flatnonzero(rows)[np.unique(units[rows], return_index=True)[1]]
+        lost = np.flatnonzero(rows)[first_rows(units[rows])]
         counts = np.bincount(conditions.codes[lost], minlength=len(conditions.levels))
         by_condition = dict(zip(conditions.levels, counts.tolist(), strict=True))
         total = int(units.max()) + 1

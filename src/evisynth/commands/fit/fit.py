@@ -17,8 +17,10 @@ from evisynth.commands.fit.trials import Trials
 from evisynth.commands.records.add import add_estimate
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import silent_stages
-from evisynth.core.threads import one_thread
+from evisynth.core.threads import in_threads, one_thread
 from evisynth.mixed.multiplicity import holm
+
+_MANY_TRIALS = 5_000  # in one fit
 
 
 @command(FitOptions)
@@ -62,11 +64,21 @@ def _each(request: Request, trials: Trials, columns: list[str], notes: list[str]
             )
     quiet = replace(request, options=options.changed(progress=silent_stages))
     wanted = list(parts(quiet, trials, columns))
+    is_large = not request.bayes and max(len(rows) for _, _, rows in wanted) > _MANY_TRIALS
+
+    def attempt(part: tuple[object, Request, Trials]) -> tuple[Fit, str] | EvisynthError:
+        try:
+            return analysed(*part[1:])
+        except EvisynthError as failure:
+            return failure
+
     found, failures = [], []
     with options.progress("Fitting each part") as advance:
-        for by, own, rows in wanted:
+        for (by, own, _), done in zip(wanted, in_threads(attempt, wanted, is_large), strict=True):
             try:
-                found.append(Part.of(by, own.measure, _stored(own, *analysed(own, rows))))
+                if isinstance(done, EvisynthError):
+                    raise done
+                found.append(Part.of(by, own.measure, _stored(own, *done)))
             except EvisynthError as failure:
                 found.append(Part(by=by, measure=own.measure, error=failure.note))
                 failures.append(failure)

@@ -47,7 +47,7 @@ def trimmed(
 ) -> Trimmed | None:
     design = model.design
     rows = np.flatnonzero(np.abs(residuals - residuals.mean()) > 3 * residuals.std())
-    if not focus or (refit := without(design, fit, rows, reml)) is None:
+    if not focus or (refit := without(design, fit, residuals, rows, reml)) is None:
         return None
     in_ms = model.outcome.natural(model, refit, *design.grid.cells(focus))
     return Trimmed(len(rows), tested(focus.name, refit, design.terms.weights(focus)), in_ms)

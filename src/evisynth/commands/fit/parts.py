@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from evisynth.commands.fit.default_model import response_header
 from evisynth.commands.fit.fits_result import labels
 from evisynth.commands.fit.request import Request
@@ -14,7 +12,7 @@ from evisynth.core.arrays import Ints
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import OWN_COLUMNS
 from evisynth.core.notes import Note
-from evisynth.design.cells import combined
+from evisynth.design.cells import combined, first_rows
 from evisynth.intake.cells import name_key
 from evisynth.intake.entry import typed_moderators
 
@@ -141,9 +139,9 @@ def parts(
 def _split(trials: Trials, columns: list[str]) -> Iterator[tuple[dict[str, str], Trials]]:
     """Numbers come in their order, and words in that of the file."""
     codes, factors = trials.combined(columns), [trials.factor(column) for column in columns]
-    first = np.unique(codes, return_index=True)[1].tolist()
+    first = first_rows(codes).tolist()
     ranks = [
-        f.codes if trials.is_numeric(c) else np.unique(f.codes, return_index=True)[1][f.codes]
+        f.codes if trials.is_numeric(c) else first_rows(f.codes)[f.codes]
         for c, f in zip(columns, factors, strict=True)
     ]
     for row in sorted(first, key=lambda i: [rank[i] for rank in ranks]):

@@ -16,7 +16,7 @@ from evisynth.commands.fit.tidy_result import TrialTable
 from evisynth.commands.fit.trials import Trials
 from evisynth.core.arrays import Ints
 from evisynth.core.errors import EvisynthError, one_of
-from evisynth.design.cells import combined
+from evisynth.design.cells import combined, first_rows
 from evisynth.intake.column import Column
 from evisynth.intake.platforms.opening import Opened, Opener, paths_of
 from evisynth.intake.platforms.sessions import Reading
@@ -118,8 +118,7 @@ def by_trial(trials: Trials, names: Sequence[str]) -> Trials | None:
     if not any(map(trials.usual, ("position", "region", "measure"))):
         return None
     codes, rows = trial_codes(trials), np.arange(len(trials))
-    first = np.empty(codes.max() + 1, dtype=np.intp)
-    first[codes[::-1]] = rows[::-1]
+    first = first_rows(codes)
     cells = (trials.cells(name).codes[trials.rows] for name in names)
     if len(first) > 0.75 * len(rows) or any((own[first[codes]] != own).any() for own in cells):
         return None
@@ -132,9 +131,8 @@ def by_region(trials: Trials, how: str) -> tuple[Trials, Ints]:
     region, rt = (trials.usual(role) or trials.header(role, "--words") for role in ("region", "rt"))
     table, own = trials.table, trials.table.columns[region]
     apart = np.where(own.blank[own.codes], np.arange(len(table)) + 1, 0)
-    _, first, codes = np.unique(
-        combined([trial_codes(trials), own.codes, apart]), return_index=True, return_inverse=True
-    )
+    codes = combined([trial_codes(trials), own.codes, apart])
+    first = first_rows(codes)
     if len(first) == len(table):
         return trials, np.arange(len(table))
     codes = np.argsort(np.argsort(first))[codes]

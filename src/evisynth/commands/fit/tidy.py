@@ -16,6 +16,7 @@ from evisynth.commands.fit.trials import Trials
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
+from evisynth.design.cells import first_rows
 from evisynth.design.variables import Factor
 from evisynth.intake.cells import name_key
 from evisynth.intake.column import Column
@@ -142,14 +143,15 @@ def _tallies(
     with suppress(EvisynthError):  # there is no column of scores
         shares = excluding.mean_by(codes, scores(before), excluding.trial_weights(before))
     if rt := before.usual("rt"):
-        times, order = before.numbers(rt), np.argsort(codes, kind="stable")
+        small = codes.astype(np.min_scalar_type(size))  # which sorts by counting
+        times, order = before.numbers(rt), np.argsort(small, kind="stable")
         for i, part in enumerate(np.split(times[order], np.cumsum(np.bincount(codes))[:-1])):
             if len(part := part[np.isfinite(part)]):
                 medians[i] = np.median(part)
     units = trial_codes(before)
     counts = (
-        np.bincount(codes[rows][np.unique(units[rows], return_index=True)[1]], minlength=size)
-        for rows in (slice(None), np.isin(before.rows, kept))
+        np.bincount(codes[rows][first_rows(units[rows])], minlength=size)
+        for rows in (slice(None), np.isin(before.rows, kept, kind="table"))
     )
     return [
         Tally(name, int(n), _known(share), _known(median), int(left))

@@ -1,7 +1,6 @@
 """The result of `trials`."""
 
-import csv
-import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +22,8 @@ if TYPE_CHECKING:
 _LABELS = ("subject", "item", "condition", "experiment", "word", "file")
 _HEADINGS = {"accuracy": "Lost: accuracy", "wrong answer": "Lost: wrong", "limits": "Lost: times"}
 _SHOWN = 8  # rows
-_BATCH = 50_000
+_BATCH = 10_000
+_QUOTED = re.compile('[,"\r\n]')
 
 
 @dataclass(frozen=True)
@@ -83,16 +83,16 @@ class TrialTable(Result):
 
     def to_csv(self) -> str:
         def safe(text: str) -> str:
-            return text if as_number(text) is not None else guard_formula(text)
+            text = text if as_number(text) is not None else guard_formula(text)
+            return '"{}"'.format(text.replace('"', '""')) if _QUOTED.search(text) else text
 
-        output, columns = io.StringIO(), self.table.columns
-        writer = csv.writer(output, lineterminator="\n")
-        writer.writerow(map(safe, columns))
+        columns = self.table.columns  # each distinct cell is quoted once
+        parts = [",".join(map(safe, columns))]
         texts = [(np.array([*map(safe, c.texts)], dtype=object), c.codes) for c in columns.values()]
         for start in range(0, self.rows, _BATCH):
             cells = (own[codes[start : start + _BATCH]].tolist() for own, codes in texts)
-            writer.writerows(zip(*cells, strict=True))
-        return output.getvalue()
+            parts.append("\n".join(map(",".join, zip(*cells, strict=True))))
+        return "\n".join([*parts, ""])
 
     def view(self) -> Section:
         source = self.files[0] if len(self.files) == 1 else counted(len(self.files), "file")

@@ -89,8 +89,8 @@ class Trials:
 
     def combined(self, names: Sequence[str | None]) -> Ints:
         """A number from 0 for each combination of these columns' values."""
-        codes = (self.cells(name).codes[self.rows] for name in names if name)
-        return combined([np.zeros(len(self), dtype=np.intp), *codes])
+        codes = [self.cells(name).codes[self.rows] for name in names if name]
+        return combined(codes) if codes else np.zeros(len(self), dtype=np.intp)
 
     def _used(self, cells: Cells) -> Ints:
         return np.flatnonzero(np.bincount(cells.codes[self.rows]))

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
-from sys import intern
+from functools import lru_cache
+from itertools import groupby, repeat
 
 from evisynth.core.errors import EvisynthError
-from evisynth.intake.platforms.ibex_lines import Format, Layout, ibex_lines
+from evisynth.intake.platforms.ibex_lines import Format, Line, ibex_lines
 from evisynth.intake.platforms.sessions import NO_VALUE, Answer, Session, Trial, score_of, time_of
-
-type _Line = tuple[int, list[str], Layout]
 
 ADDRESS = "address"
 _ESCAPE = re.compile(r"%(2C|7F|[01][0-9A-F])")  # all that Ibex escapes: 50%25 is what was typed
@@ -28,7 +26,7 @@ NAMED_BY_PCIBEX = {
 }
 
 
-@dataclass
+@dataclass(slots=True)
 class _Shown:
     """One item as it was run, which may turn out to be a form."""
 
@@ -66,48 +64,47 @@ def read_ibex(file: str, text: str, names: Format = ()) -> tuple[str, list[Sessi
     return platform, sessions
 
 
-def _items(lines: Iterable[_Line]) -> Iterator[list[_Line]]:
+def _items(lines: Iterator[Line]) -> Iterator[list[Line]]:
     """An item ends at another's line, or where its own first element opens it again."""
-    item: list[_Line] = []
+    item = [next(lines)]
     for line in lines:
-        cells, first = line[1], item[0][1] if item else None
-        is_same = first and cells[7] == first[7] and cells[:9] == first[:9]
-        if first and (cells[3] != first[3] or (is_same and _opens(line))):
+        cells, first = line[1], item[0][1]
+        if cells[3] != first[3] or (cells[:9] == first[:9] and _opens(line)):
             yield item
             item = []
         item.append(line)
     yield item
 
 
-def _opens(line: _Line) -> bool:
-    _, cells, layout = line
+def _opens(line: Line) -> bool:
+    _, cells, layout, _ = line
     return cells[10:11] == ["Start"] if "PennElementType" in layout else "Sentence" in layout
 
 
+@lru_cache(maxsize=1 << 16)  # which also keeps each word once
 def _text(cell: str) -> str:
     text = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), cell) if "%" in cell else cell
     return text.strip()
 
 
+@lru_cache(maxsize=1 << 16)
 def _value(cell: str) -> str:
     return "" if cell in NO_VALUE else _text(cell)
 
 
-def _shown(lines: list[_Line], session: Session) -> _Shown:
-    first, cells, _ = lines[0]
+def _shown(lines: list[Line], session: Session) -> _Shown:
+    first, cells, _, _ = lines[0]
     own = {"number": cells[3], "condition": _value(cells[5])}
     if group := _value(cells[6]):
         own["item"] = group
     shown, file = _Shown(Trial(first, own), own["condition"]), session.file
     events = []
     for line in lines:
-        number, cells, layout = line
+        _, cells, layout, _ = line
         is_event = "PennElementType" in layout
-        if (at := layout.get("Reading time")) and (not is_event or cells[9].isdigit()):
-            position, word = cells[9:11] if is_event else cells[7:9]
-            chosen = score_of(cells[layout["Correct"]]) if "Alternative" in layout else ""
-            _add_word(shown, position, word, time_of(cells[at], file, number), chosen)
-            if is_event and position == shown.trial.words[0][0]:
+        if "Reading time" in layout and (not is_event or cells[9].isdigit()):
+            _add_words(shown, line, 9 if is_event else 7, file)
+            if is_event and cells[9] == shown.trial.words[0][0]:
                 events.append(line)
         elif is_event:
             events.append(line)
@@ -124,17 +121,29 @@ def _shown(lines: list[_Line], session: Session) -> _Shown:
     return shown
 
 
-def _add_word(shown: _Shown, position: str, word: str, time: float, chosen: str) -> None:
-    words, region = shown.trial.words, ""
-    if words and position == words[0][0]:
+def _add_words(shown: _Shown, line: Line, at: int, file: str) -> None:
+    """`at` is the column of their numbers."""
+    number, first, layout, cells = line
+    words, width = shown.trial.words, len(first)
+    places, texts = cells[at::width], cells[layout["Reading time"] :: width]
+    regions: Iterable[str] = repeat("")
+    chosen = (
+        map(score_of, cells[layout["Correct"] :: width]) if "Alternative" in layout else regions
+    )
+    if words and places[0] == words[0][0]:
         shown.sentence += 1
     if shown.sentence > 1:
-        position, region = str(len(words) + 1), f"{shown.sentence}:{position}"
-    words.append((intern(position), region, intern(_text(word)), time, chosen))
+        regions = [f"{shown.sentence}:{place}" for place in places]
+        places = [str(len(words) + n) for n in range(1, len(places) + 1)]
+    times: Iterable[float] = map(float, texts)
+    if not all(map(str.isdecimal, texts)):
+        times = [time_of(text, file, n) for n, text in enumerate(texts, number)]
+    said = map(_text, cells[at + 1 :: width])
+    words += zip(map(_text, places), regions, said, times, chosen, strict=False)
 
 
-def _answer(line: _Line, response: str, time: float, file: str) -> Answer:
-    number, cells, layout = line
+def _answer(line: Line, response: str, time: float, file: str) -> Answer:
+    number, cells, layout, _ = line
     return Answer(
         "" if response == "NULL" else _text(response),
         score_of(cells[layout[_CORRECT]]) if _CORRECT in layout else "",
@@ -142,9 +151,9 @@ def _answer(line: _Line, response: str, time: float, file: str) -> Answer:
     )
 
 
-def _add_events(shown: _Shown, events: list[_Line], session: Session) -> None:
+def _add_events(shown: _Shown, events: list[Line], session: Session) -> None:
     """PCIbex logs when things happened. An answer is timed from the last that could prompt it."""
-    _, cells, layout = events[0]
+    _, cells, layout, _ = events[0]
     end = min(layout.get("Comments", len(cells)), len(cells))
     logged = shown.trial.logged
     logged |= {
@@ -153,14 +162,14 @@ def _add_events(shown: _Shown, events: list[_Line], session: Session) -> None:
     shown.trial.logged = logged = dict(reversed(logged.items()))
     prompts = [
         int(cells[11])
-        for _, cells, _ in events
+        for _, cells, _, _ in events
         if cells[11].isdigit()
         and (
             cells[9] in ("Print", "_Trial_") or cells[7].startswith(("Controller", "Key", "Button"))
         )
     ]
     for line in events:
-        _, cells, layout = line
+        _, cells, layout, _ = line
         element, name, parameter, value, time = cells[7:12]
         is_question = element.startswith("Controller") and layout.get(_TAKEN, math.inf) < len(cells)
         if element == "Var":
@@ -172,7 +181,9 @@ def _add_events(shown: _Shown, events: list[_Line], session: Session) -> None:
             taken = int(time) - max(earlier) if earlier else math.nan
             key = f"{name}_{len(shown.answers) + 1}" if is_question else name
             layout = layout if is_question else {}
-            shown.answers[key] = _answer((line[0], cells, layout), value, taken, session.file)
+            shown.answers[key] = _answer(
+                (line[0], cells, layout, cells), value, taken, session.file
+            )
             if time == "Never":
                 shown.answers[key] = Answer("", "", math.nan)
             shown.kind.add(f"{element} {name}")
@@ -184,9 +195,9 @@ def _without_forms(shown: list[_Shown], session: Session) -> Iterator[Trial]:
     labels = Counter(one.label for one in shown)
     has_trials = max(kinds.values(), default=0) > 1 or any(one.trial.words for one in shown)
     for one in shown:
-        is_lone = has_trials and kinds[frozenset(one.kind)] == 1 and labels[one.label] < 4
-        is_scored = any(answer.correct for answer in one.answers.values())
-        if not one.trial.words and not is_scored and (is_lone or _FORM.search(one.label)):
+        is_lone = has_trials and labels[one.label] < 4 and kinds[frozenset(one.kind)] == 1
+        is_trial = one.trial.words or any(answer.correct for answer in one.answers.values())
+        if not is_trial and (is_lone or _FORM.search(one.label)):
             session.private |= {name: answer.response for name, answer in one.answers.items()}
         elif one.trial.words or one.answers:
             one.trial.answers = list(one.answers.values())

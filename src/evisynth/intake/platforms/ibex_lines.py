@@ -10,11 +10,12 @@ from evisynth.intake.cells import tidy
 
 type Format = tuple[str, ...]  # the names from the eighth column on
 type Layout = dict[str, int]  # their places
+# A line's number, cells and layout. One stands for a whole sentence, and adds all its lines' cells.
+type Line = tuple[int, list[str], Layout, list[str]]
 
 FIXED = 7  # time, address hash, controller, item number, element number, type, group
 _START = re.compile(r'\s*"?\d{9,10}(?:\.\d+)?"?([,;\t]) ?"?\w{8,}"?\1[^,;\t]+\1 ?"?\d+"?\1')
 _OPENING = re.compile(r'"?# *(Results on |Columns below this comment)')
-_COMMENTS = re.compile(r'\n[ "]*#.*(?:\n[\s"]*#.*)*')
 _COLUMN = re.compile(r"(?:Col\. *)?(\d{1,3})[.:] +(.*?)\.?")
 _WORDS = ("Word number", "Word", "Reading time", "Newline?", "Sentence")
 _QUESTION = ("Question", "Answer", "Whether or not answer was correct", "Time taken to answer")
@@ -36,7 +37,6 @@ def _layout(names: Format) -> Layout:
     return dict(reversed([(name, i) for i, name in enumerate(plain, FIXED)]))
 
 
-@lru_cache(maxsize=1024)  # most of a file is the same few comments
 def _declared(comments: str, last: Format) -> tuple[Format, ...]:
     """The formats that take turns from here on, if any. PCIbex names only columns that change."""
     formats: list[list[str]] = []
@@ -56,40 +56,56 @@ def _declared(comments: str, last: Format) -> tuple[Format, ...]:
     return tuple(map(tuple, formats))
 
 
-def _parts(text: str) -> Iterator[tuple[str, str]]:
-    """Each run of comments, with the lines under it."""
-    comments, start = "", 0
-    for found in _COMMENTS.finditer(text):
-        yield comments, text[start : found.start()]
-        comments, start = found[0], found.end()
-    yield comments, text[start:]
+@lru_cache(maxsize=1024)  # most of a file is the same few comments
+def _under(comments: str, last: Format) -> tuple[int, tuple[tuple[Format, Layout], ...]]:
+    """How many lines the comments take, and the formats that they declare."""
+    return comments.count("\n"), tuple((own, _layout(own)) for own in _declared(comments, last))
 
 
-def ibex_lines(file: str, text: str, names: Format) -> Iterator[tuple[int, list[str], Layout]]:
+def ibex_lines(file: str, text: str, names: Format) -> Iterator[Line]:
     """`names` hold until a comment declares others."""
-    text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
-    delimiter = found[1] if (found := re.search(r'\n *"?[\d.]+"?([,;\t])', text)) else ","
-    formats: tuple[Format, ...] = (names,)
-    number, turn = 0, 0
-    for comments, lines in _parts(text):
-        number += comments.count("\n")
-        if declared := _declared(comments, names):
-            formats, turn = declared, 0
-        layouts = list(map(_layout, formats))
-        for line in lines.split("\n")[1:]:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    delimiter = found[1] if (found := re.search(r'(?m)^ *"?[\d.]+"?([,;\t])', text)) else ","
+    formats: tuple[tuple[Format, Layout], ...] = ((names, _layout(names)),)
+    number, turn = 1, 0
+    # Comments, and then the lines that share the fixed columns, as a sentence's words do.
+    fixed = rf"(?:[^{delimiter}\n]*+{delimiter}){{{FIXED}}}"
+    for run in re.finditer(rf'((?:#.*+\n|[\s"]++#.*+\n)*+)(({fixed})?.*+(?:\n\3.*+)*+)\n?', text):
+        comments, lines = run.group(1, 2)
+        if comments:
+            skipped, declared = _under(comments, names)
+            number += skipped
+            if declared:
+                formats, turn = declared, 0
+        count, (own, layout) = lines.count("\n") + 1, formats[0]
+        if len(formats) == 1 and own and (delimiter == "," and lines[:1].isdigit()):
+            cells, width = lines.replace("\n", ",").split(","), FIXED + len(own)
+            if len(cells) == count * width and (count == 1 or _is_sentence(cells, width, layout)):
+                yield number, cells[:width], layout, cells
+                number, names = number + count, own
+                continue
+        for line in lines.split("\n"):
             number += 1
-            if not (line := line.strip(" ")).strip(delimiter):
+            if not (line := line.strip(" ")).strip(delimiter) or line.lstrip('"')[:1] == "#":
                 continue
             # Ibex escapes commas and quotes nothing. Only a spreadsheet that saved it again does.
             if line[0] == '"' or (delimiter != "," and '"' in line):
                 cells = next(csv.reader([line], delimiter=delimiter))
             else:
                 cells = line.split(delimiter)
-            at, turn = turn % len(formats), turn + 1
-            names, layout = formats[at], layouts[at]
+            names, layout = formats[turn % len(formats)]
+            turn += 1
             if len(cells) != FIXED + len(names) or not names:
-                layout = _irregular(f"'{file}', line {number}", cells, names)
-            yield number, cells, layout
+                layout = _irregular(f"'{file}', line {number - 1}", cells, names)
+            yield number - 1, cells, layout, cells
+
+
+def _is_sentence(cells: list[str], width: int, layout: Layout) -> bool:
+    """Whether these lines are numbered words, among which the first does not come again."""
+    places = cells[9 if "PennElementType" in layout else FIXED :: width]
+    is_regular = "Reading time" in layout and cells[1::width].count(cells[1]) == len(places)
+    return is_regular and places.count(places[0]) == 1 and all(map(str.isdigit, places))
 
 
 def _irregular(place: str, cells: list[str], names: Format) -> Layout:

@@ -1,8 +1,10 @@
 """From paths to one table of trials, whichever platform wrote the files."""
 
+import gc
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -89,6 +91,18 @@ def platform_of(table: Table) -> str | None:
     return min(names) if names and names <= set(PLATFORMS) else None
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Searching millions of new rows for cycles, which they cannot form, takes much of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @dataclass
 class Opener:
     read_table: Callable[[Path], Table]
@@ -99,6 +113,7 @@ class Opener:
     is_plain: Callable[[Table], bool] = lambda _: False  # whether to take a table as it is
     _aliases: dict[str, str] = field(default_factory=dict)
 
+    @_uncollected()
     def open(self, paths: Sequence[Path], advance: Progress) -> Opened:
         common = Path(os.path.commonpath([path.resolve().parent for path in paths]))
         kinds: dict[str, str] = {}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from evisynth.core.errors import EvisynthError
@@ -84,5 +85,6 @@ def time_of(text: str, file: str, line: int) -> float:
     return math.nan if number is None else number
 
 
+@lru_cache(maxsize=256)
 def score_of(text: str) -> str:
     return SCORES.get(text.strip().casefold(), "")

@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 
+from evisynth.core.arrays import Ints
 from evisynth.core.errors import one_of
 from evisynth.core.notes import Note
 from evisynth.intake.cells import name_key
@@ -59,14 +62,16 @@ def tabulated(
         columns[role] = repeated([trial.own.get(role, "") for trial in trials], counts)
     order = [str(n) for session in sessions for n in range(1, len(session.trials) + 1)]
     columns["trial"] = repeated(order, counts)
-    columns |= _words(trials)
+    columns |= _words(trials, counts, columns["experiment"])
     for n in range(max(len(trial.answers) for trial in trials)):
         ending = f"_{n + 1}" if n else ""
         answers = [trial.answers[n] if n < len(trial.answers) else None for trial in trials]
         columns[f"response{ending}"] = repeated([a.response if a else "" for a in answers], counts)
         pairs = zip(answers, trials, strict=True)
         times = [a.rt if a and (n or trial.words) else math.nan for a, trial in pairs]
-        columns[f"question_rt{ending}"] = _numbers(np.repeat(times, counts))
+        columns[f"question_rt{ending}"] = replace(
+            own := _numbers(times), codes=np.repeat(own.codes, counts)
+        )
     columns = {name: column for name, column in columns.items() if not column.blank.all()}
 
     def add(name: str, column: Column) -> None:
@@ -166,27 +171,30 @@ def _numbers(values: Sequence[float] | np.ndarray) -> Column:
 
 def _correct(answers: Sequence[Answer]) -> str:
     """A trial is correct if all its scored answers are."""
+    if len(answers) == 1:
+        return answers[0].correct
     return min((answer.correct for answer in answers if answer.correct), default="")
 
 
-def _words(trials: Sequence[Trial]) -> dict[str, Column]:
+def _words(trials: Sequence[Trial], counts: Ints, experiments: Column) -> dict[str, Column]:
     """Where an experiment names no regions, each word is one."""
-    tagged = {t.own.get("experiment") for t in trials if t.words and any(w[1] for w in t.words)}
-    rows: list[Word] = []
-    regions: list[str] = []
-    scores: list[str] = []
-    for trial in trials:
-        words = trial.words or [("", "", "", trial.answers[0].rt, "")]
-        rows += words
-        # Ibex names only the words of a second sentence.
-        is_tagged = trial.own.get("experiment") in tagged and "experiment" in trial.own
-        regions += [w[1] for w in words] if is_tagged else [w[1] or w[0] for w in words]
-        correct = _correct(trial.answers)
-        scores += [min(w[4], correct) or w[4] or correct for w in words]
+    each = (trial.words or [("", "", "", trial.answers[0].rt, "")] for trial in trials)
+    rows: list[Word] = list(chain.from_iterable(each))
+    places, tags, words, times, chosen = (list(map(itemgetter(i), rows)) for i in range(5))
+    position = region = tidied(places)
+    if any(tags):
+        named = ~experiments.blank  # Ibex names only the words of a second sentence
+        is_tagged = named & (np.bincount(experiments.codes, list(map(bool, tags))) > 0)
+        own = zip(tags, places, is_tagged[experiments.codes].tolist(), strict=True)
+        region = tidied([tag or ("" if is_tagged else place) for tag, place, is_tagged in own])
+    correct = repeated([_correct(trial.answers) for trial in trials], counts)
+    if any(chosen):
+        pairs = zip(chosen, correct, strict=True)
+        correct = Column.of([min(word, trial) or word or trial for word, trial in pairs])
     return {
-        "position": tidied([word[0] for word in rows]),
-        "region": tidied(regions),
-        "word": tidied([word[2] for word in rows]),
-        "rt": _numbers([word[3] for word in rows]),
-        "correct": Column.of(scores),
+        "position": position,
+        "region": region,
+        "word": tidied(words),
+        "rt": _numbers(times),
+        "correct": correct,
     }
