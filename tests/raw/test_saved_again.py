@@ -80,7 +80,12 @@ def test_pcibex_as_r_saves_it():
 
 @pytest.mark.parametrize(
     "retitled",
-    [str.upper, lambda name: name.replace(".", " ").title(), lambda name: name.replace(".", "_")],
+    [
+        str.upper,
+        lambda name: name.replace(".", " ").title(),
+        lambda name: name.replace(".", "_"),
+        lambda name: name.replace("thisN", "This N").replace("psychopyV", "Psychopy V"),
+    ],
 )
 def test_psychopy_with_other_titles(retitled):
     source = Path(files.psychopy(DATA), "1_spr.csv")
@@ -96,6 +101,18 @@ def test_psychopy_rows_of_totals_and_units_are_no_trials():
     totals = frame.sum(numeric_only=True).to_frame().T.assign(**{"start.keys": "Total"})
     pd.concat([frame[:0], units, frame, totals]).to_csv("one.csv", index=False)
     assert main_columns("one.csv") == main_columns(source)
+
+
+def test_a_total_leaves_a_binary_response_binary():
+    frame = DATA[DATA.region == 6].drop(columns=["region", "rt"]).reset_index(drop=True)
+    want = evisynth.fit(frame, "correct ~ condition + (1 | subject)")
+    frame = frame.astype({"subject": object})
+    frame.loc[len(frame)] = {"subject": "Total", "correct": frame.correct.sum()}
+    found = evisynth.fit(frame, "correct ~ condition + (1 | subject)")
+    assert (found.outcome, found.coefficients) == ("binary", want.coefficients)
+    assert "Left out as a row of units or totals: row 81." in found.notes
+    last = DATA.assign(word=DATA.word.mask(DATA.index == DATA.index[-1], "total"))
+    assert evisynth.trials(last).rows == len(DATA)
 
 
 def test_an_unknown_platforms_personal_columns_stay_out():

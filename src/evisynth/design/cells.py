@@ -91,7 +91,7 @@ def _renumbered(codes: Ints, count: int) -> Ints:
         return np.unique(codes, return_inverse=True)[1]
     seen = np.zeros(count, dtype=bool)  # marking is quicker than sorting
     seen[codes] = True
-    return np.cumsum(seen)[codes] - 1
+    return np.asarray(np.cumsum(seen)[codes] - 1)
 
 
 def first_rows(codes: Ints) -> Ints:

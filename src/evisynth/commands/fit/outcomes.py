@@ -32,7 +32,12 @@ def outcome_of(response: Node, trials: Trials, request: Request) -> Outcome[Any]
         seen = Seen.of(response, trials, most=MAX_CATEGORIES)
         # Ratings that are wanted on another scale, such as smd, are scores.
         as_scores = request.scale and Scale.of(request.scale).counts != "odds"
-        if seen and not seen.is_binary and not trials.is_numeric(response.names()[0]):
+        if (
+            seen
+            and len(seen.keys) > 2
+            and not seen.is_binary
+            and not trials.is_numeric(response.names()[0])
+        ):
             raise EvisynthError(
                 f"{response.text} holds the words {one_of(seen.labels)}, in no known order.",
                 "List them with {option}, from lowest to highest, or choose two with --where.",

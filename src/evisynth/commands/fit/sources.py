@@ -18,9 +18,10 @@ from evisynth.core.arrays import Ints
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.design.cells import combined, first_rows
 from evisynth.intake.column import Column
+from evisynth.intake.platforms.margins import without_margins
 from evisynth.intake.platforms.opening import Opened, Opener, paths_of
 from evisynth.intake.platforms.sessions import Reading
-from evisynth.intake.tables import Table, column_choices
+from evisynth.intake.tables import Table, TableSource, column_choices
 from evisynth.intake.trial_columns import USUAL
 
 _MAX_NAMED = 3
@@ -50,10 +51,14 @@ def open_trials(
     chosen = column_choices(options.column)
     reading, paths, exclusions = Reading(chosen), list[Path](), list[str]()
     given = listed(source)
+
+    def table_of(one: TableSource) -> Table:
+        return without_margins(open_table(one, [*names, "trial_type", "participant"], options))
+
     if all(isinstance(one, str | os.PathLike) for one in given):
         paths = paths_of(given)
         opener = Opener(
-            lambda path: open_table(path, [*names, "trial_type", "participant"], options),
+            table_of,
             reading,
             options.encoding,
             options.labels,
@@ -67,7 +72,7 @@ def open_trials(
     elif isinstance(one := given[0], TrialTable):
         opened, exclusions = Opened(one.table), [rule.text for rule in one.exclusions]
     else:
-        opened = Opened(open_table(one.to_frame() if isinstance(one, Result) else one, (), options))
+        opened = Opened(table_of(one.to_frame() if isinstance(one, Result) else one))
     table = replace(opened.table, notes=tuple(dict.fromkeys([*opened.table.notes, *reading.notes])))
     # A column that took on a role has that role's name by now.
     renamed = {role: role if role in reading.used else name for role, name in chosen.items()}

@@ -27,7 +27,7 @@ from evisynth.intake.tables import Table
 from evisynth.intake.trial_columns import USUAL
 from evisynth.render.files import check_path, write_file
 
-_RENAMED = ("subject", "item", "condition", "position", "region", "rt")
+_RENAMED = ("subject", "item", "condition", "position", "region", "rt", "correct")
 
 
 @command(TrialsOptions)

@@ -33,37 +33,26 @@ def is_psychopy(headers: Collection[str]) -> bool:
 
 
 def own_names(headers: Collection[str]) -> dict[str, str]:
-    """PsychoPy's name for each header, where a spreadsheet or a script has retitled them all."""
-    if any(name.endswith((".thisN", ".thisRepN", ".rt", ".keys")) for name in headers):
-        return {header: header for header in headers}
-    return {header: _spelt(header) for header in headers}
+    """PsychoPy's name for each header, which a spreadsheet or a script may have retitled."""
+    names = {header: _spelt(header, r"\.") for header in headers}
+    if not any(map(_COUNTER.fullmatch, names.values())):  # the dots are gone too
+        names = {header: _spelt(header, "[._ ]") for header in headers}
+    return names
 
 
-def _spelt(header: str) -> str:
-    """`Key Resp Rt` and `key_resp_rt` are `key_resp.rt`."""
-    words = re.findall(r"[^\W_]+", header.casefold())
-    for at in range(1, len(words)):
-        if ending := _ENDINGS.get("".join(words[at:])):
-            return f"{'_'.join(words[:at])}.{ending}"
-    return _SESSION.get("".join(words), header)
-
-
-def _recorded(rows: list[Row]) -> list[Row]:
-    """PsychoPy marks every row with its session. A row of totals or of units has no such mark."""
-    marks = Counter(
-        n for _, row in rows for n in _SESSION.values() if n in row and n != "frameRate"
-    )
-    usual = [name for name, count in marks.items() if 2 * count > len(rows)]
-    return [(line, row) for line, row in rows if all(name in row for name in usual)]
+def _spelt(header: str, dot: str) -> str:
+    """`Key Resp.Rt` is `key_resp.rt`."""
+    for found in re.finditer(dot, header):
+        stem, typed = header[: found.start()], header[found.end() :]
+        if stem and (ending := _ENDINGS.get(name_key(typed))):
+            is_own = (found[0], typed) == (".", ending)
+            return header if is_own else f"{stem.casefold().replace(' ', '_')}.{ending}"
+    return _SESSION.get(name_key(header), header)
 
 
 def read_psychopy(files: dict[str, list[Row]], reading: Reading) -> list[Session]:
     """All files at once, so that one that broke off early is read like the rest."""
-    count = sum(map(len, files.values()))
-    files = {file: _recorded(rows) for file, rows in files.items()}
     everything = [row for rows in files.values() for _, row in rows]
-    if added := count - len(everything):
-        reading.notes.append(f"Rows left out for belonging to no session, as totals do: {added}.")
     names = dict.fromkeys(name for row in everything for name in row)
     loops = sorted({found[1] for name in names if (found := _COUNTER.fullmatch(name))})
     # Recent versions write each component's columns again under the names of its loops.
