@@ -67,6 +67,10 @@ def test_headings_say_which_arm_is_which():
         rows_of("Study,Year,,Treatment,,,Control,\n,,Mean,SD,n,Mean,SD,n\n" + BODY)
 
 
+def test_a_total_row_with_a_sum_of_years():
+    check_body(rows_of(HEADERS["label above"] + BODY + "Total,4003,21,6,50,21,8,60\n"))
+
+
 def test_a_level_in_a_heading():
     (row,) = rows_of("Study,Estimate,90% CI,\n,,Lower,Upper\nA,0,-1.645,1.645\n")
     assert row.se == pytest.approx(1, abs=1e-3)
@@ -128,7 +132,7 @@ RATINGS = "paperID,randomizationProcess,missingOutcomeData,selectionOfResult,ove
 
 def test_a_second_table_describes_the_studies(cli):
     Path("e.csv").write_text(NUMBERED)
-    Path("rob.csv").write_text(RATINGS + "1,L,L,SC,SC,20\n7,H,L,L,H,30\n8,L,L,L,L,40\n")
+    Path("rob.csv").write_text(RATINGS + "1,Low.,L,SC,SC,20\n7,H,L,L,H,30\n8,L,L,L,L,40\n")
     cli("import e e.csv --scale ms")
     assert "--moderators" in cli.refusal("import e rob.csv")
     assert (
@@ -147,6 +151,8 @@ def test_a_second_table_describes_the_studies(cli):
     assert [row.moderators["n"] for row in rows_of_store()] == [30, 30, 21]
     Path("rob.csv").write_text(RATINGS + "1,L,L,SC,SC,21\n1,H,L,SC,SC,21\n")
     assert "several rows for '1'" in cli.refusal("import e rob.csv --moderators")
+    Path("rob.csv").write_text(RATINGS + "1,L,L,SC,SC,#DIV/0!\n")
+    assert "n: '#DIV/0!' cannot be read" in cli.refusal("import e rob.csv --moderators")
 
 
 def rows_of_store():

@@ -113,9 +113,9 @@ def test_what_is_left_in_doubt_is_refused():
 
 def test_positive_estimates_without_intervals_may_be_either():
     plain = pd.DataFrame({"estimate": [0.72, 0.85, 1.1], "se": [0.14, 0.17, 0.2]})
-    with refused("all above 0.*--ratios no.*--column se_log=se"):
+    with refused("may be ratios.*--ratios no.*--column se_log=se"):
         rows_of(plain, scale="log-odds")
-    with refused("all above 0.*--ratios yes"):
+    with refused("may be ratios.*--ratios yes"):
         rows_of(plain.rename(columns={"se": "p"}), scale="log-odds")
     row = rows_of(plain, scale="log-odds", column="se_log=se")[0]
     assert (row.estimate, row.se) == (math.log(0.72), 0.14)
@@ -126,15 +126,18 @@ def test_positive_estimates_without_intervals_may_be_either():
         plain.rename(columns={"estimate": "beta"}),
         plain.assign(z=[5.1, 5.0, 5.5]),
         plain.assign(estimate=[0.72, 0.85, -0.1]),
+        plain.assign(estimate=[0.72, 0.3, 0.1]),
+        plain[:2],
     ]
     for logs in shown_to_be_logs:
         assert rows_of(logs, scale="log-odds")[0].estimate == 0.72
-    with refused("all above 0"):
-        rows_of(plain.assign(z=[-2.3, -0.96, 0.48]), scale="log-odds")
+    for tests in ({"z": [-2.3, -0.96]}, {"p": [0.019, 0.34]}):
+        with refused("may be ratios"):
+            rows_of(plain[:2].assign(**tests), scale="log-odds")
 
 
 def test_an_export_names_its_scale():
-    logs = pd.DataFrame({"yi": [0.72, 0.85], "se": [0.14, 0.17]})
+    logs = pd.DataFrame({"yi": [0.72, 0.85, 1.1], "se": 0.2})
     evisynth.export(logs, scale="log-odds", output="out.csv")
     assert common("out.csv").scale == "log-odds"
     assert rows_of("out.csv") == rows_of(logs, scale="log-odds")
@@ -174,6 +177,7 @@ def test_results_and_ranges_are_in_natural_units(cli):
     assert "may be an odds ratio" in cli.refusal("rope e --range 0.5 0.8")
     assert "--unit log-odds" in cli.refusal("prediction add e --model M --range 1.2 2")
     cli("rope e --range 0.5 0.8 --unit log-odds")
+    cli("rope e --range 0.1 0.6")
     assert "--unit ratio" in cli.refusal("prediction add e --model M --range 0.8 1.25")
     assert "above 0" in cli.refusal("prediction add e --model M --range 0 1.25 --unit OR")
     as_ratio = evisynth.rope("e", range=(0.8, 1.25), unit="OR")

@@ -101,6 +101,12 @@ def test_a_slip_is_one_disagreement_even_if_it_is_impossible():
     ]
 
 
+def test_an_estimate_that_is_no_number_is_shown_as_typed():
+    first = pd.DataFrame({"study": ["A", "B"], "estimate": [1, 2], "se": 1})
+    found = evisynth.compare(first, first.assign(estimate=[1, "about 2"]))
+    assert settled(found) == [("B", "estimate", 2, "about 2")]
+
+
 def test_two_sheets_of_one_workbook_with_numbered_codes():
     codes = pd.DataFrame({"Article": [*"AABC"], "n (pre)": 9, "n (post)": 8, "kind": [1, 2, 3, 3]})
     with pd.ExcelWriter("both.xlsx") as book:

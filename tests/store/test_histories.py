@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing, nullcontext
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ import pytest
 import evisynth
 from evisynth import Effect, Estimate, EvisynthError, Prediction
 from evisynth.commands.records import sharing
+from evisynth.intake.sharing import text
 from evisynth.store.migrate import EMPTY_STORE
 from evisynth.store.writing import Writer
 
@@ -55,6 +57,11 @@ class Person:
         self.store = Writer(sqlite3.connect(":memory:", autocommit=True), Path("evidence.db"))
         self.store.connection.deserialize(empty)
         self.state, self.base, self.seen = {}, {}, []
+
+    def clone(self):
+        other = Person(self.store.connection.serialize())
+        other.state, other.base, other.seen = copy.deepcopy((self.state, self.base, self.seen))
+        return other
 
     def records(self):
         pasts = self.store.pasts(1)
@@ -130,22 +137,29 @@ class Person:
 def start(monkeypatch):
     """Makes people who share a file of two rows."""
     monkeypatch.setattr(sharing, "replace_file", Path.write_bytes)  # without waiting for the disk
+    monkeypatch.setattr(text, "_blocks", cache(text._blocks))  # everyone reads the same files
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.executescript(EMPTY_STORE.read_text())
         empty = connection.serialize()
 
-    def make(size, seed):
-        print("seed", seed)
-        numbers = map(float, itertools.count(1))
+    @cache
+    def begun(size):
         first, *others = people = [Person(empty) for _ in range(size)]
         FILE.unlink(missing_ok=True)
         first.store.change("effect add", None, "").put_effect(Effect("e", "ms"))
-        for n in itertools.islice(numbers, 2):
+        for n in (1.0, 2.0):
             first.put(n, {"study": f"Study {n}", "estimate": n, "se": 1.0})
         file = first.push({})
         for person in others:
             person.pull(file, "theirs", monkeypatch)
-        return people, file, random.Random(seed), numbers
+        return people, file, FILE.read_bytes()
+
+    def make(size, seed):
+        print("seed", seed)
+        people, file, content = begun(size)
+        FILE.write_bytes(content)
+        numbers = map(float, itertools.count(3))
+        return [*map(Person.clone, people)], copy.deepcopy(file), random.Random(seed), numbers
 
     return make
 

@@ -82,27 +82,34 @@ def test_the_history_is_append_only(stored, statement):
         sql(statement)
 
 
-WRITER = """
-import sys, evisynth, evisynth.store.session
-print(flush=True), sys.stdin.readline()
-evisynth.add_effect("e", scale="ms")
-for i in range(10):
-    evisynth.add("e", study=f"{sys.argv[1]}-{i}", estimate=i, se=1)
-    evisynth.edit("e", id=1, moderator={f"m{sys.argv[1]}-{i}": i})
-    evisynth.listing("e")
+WRITERS = """
+import multiprocessing, sys, evisynth
+
+def write(n, start):
+    start.wait()
+    evisynth.add_effect("e", scale="ms")
+    for i in range(10):
+        evisynth.add("e", study=f"{n}-{i}", estimate=i, se=1)
+        evisynth.edit("e", id=1, moderator={f"m{n}-{i}": i})
+        evisynth.listing("e")
+
+if __name__ == "__main__":
+    # Forked writers need not each load the libraries.
+    evisynth.add_effect("e", scale="ms", db="other.db"), evisynth.edit, evisynth.listing
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    start = context.Barrier(8)
+    writers = [context.Process(target=write, args=(n, start)) for n in range(8)]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    sys.exit(any(writer.exitcode for writer in writers))
 """
 
 
 def test_eight_writers_all_land_even_as_they_create_the_store():
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(n)], **pipes) for n in range(8)]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()  # the signal to start
-    for writer in writers:
-        with writer:
-            assert writer.wait() == 0
+    Path("writers.py").write_text(WRITERS)
+    subprocess.run([sys.executable, "writers.py"], check=True)
     rows = load("e", SourceOptions()).collection.estimates
     assert sorted(row.study for row in rows) == [f"{n}-{i}" for n in range(8) for i in range(10)]
     assert len(rows[0].moderators) == 80  # each edit read the one before

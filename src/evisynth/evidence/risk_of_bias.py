@@ -1,6 +1,7 @@
 """Ratings of the risk of bias, which are moderators that are named and worded as such."""
 
 import re
+import unicodedata
 from typing import Literal
 
 from evisynth.core.estimate import Collection, Estimate
@@ -27,7 +28,8 @@ _TOOLS_WORD = re.compile(
 
 
 def rating(value: object) -> Rating | None:
-    word = re.sub(r" risk( of bias)?$", "", folded(value).replace("_", " "))
+    text = unicodedata.normalize("NFKC", str(value)).replace("_", " ").rstrip(".*†")
+    word = re.sub(r" risk( of bias)?$", "", folded(text))
     return next((name for name, words in RATINGS.items() if word in words), None)
 
 
@@ -53,7 +55,8 @@ def domains(collection: Collection) -> dict[str, str]:
         values = [
             row.moderators[column] for row in collection.estimates if column in row.moderators
         ]
-        return 2 * sum(rating(value) is not None for value in values) > len(values)
+        share = 0.25 if _says_bias(column) else 0.5
+        return sum(rating(value) is not None for value in values) > share * len(values)
 
     columns = [name for name in collection.moderator_names if is_domain(name) and is_rated(name)]
     # "Attrition: high" on its own is a moderator like any other.

@@ -43,6 +43,10 @@ def coded(row: Estimate) -> Coded:
             values[field] = plain_name(value)
         elif field not in _FREE_TEXT and not "".join(rest).startswith(FAULTY):
             values[" ".join([field, *rest])] = str(value) if isinstance(value, list) else value
+    if row.is_incomplete and row.reported.keys() <= {"estimate", "se"}:
+        for name in ("estimate", "se"):  # in a complete row, these have no printed form apart
+            if f"reported {name}" in values:
+                values[name] = values.pop(f"reported {name}")
     values |= {name: "yes" if getattr(row, name) else "no" for name in _FLAGS}
     values["excluded"] = "no" if (row.excluded or LACKING).startswith(LACKING) else "yes"
     return values

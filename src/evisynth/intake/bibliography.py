@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from evisynth.core.errors import EvisynthError
+from evisynth.intake.cells import tidy
 from evisynth.intake.files import check_file, text_of
 
 type Reference = Mapping[str, str]
@@ -25,8 +26,8 @@ _RIS_TYPES |= {"CONF": "inproceedings", "CPAPER": "inproceedings"}
 
 def read_references(path: Path, encoding: str | None) -> list[Reference]:
     check_file(path)
-    text = text_of(path, encoding, _MAX_LINES)().read().removeprefix("\ufeff")
-    text = "\n".join(text.replace("\N{NO-BREAK SPACE}", " ").splitlines())
+    text = text_of(path, encoding, _MAX_LINES)().read()
+    text = "\n".join(tidy(text.replace("\0", "")).splitlines())
     text = re.sub(r"(?m)^([A-Z][A-Z0-9])  [–—−]", r"\1  -", text)  # a word processor's dashes
     is_ris = re.search(r"^TY  - ", text, re.MULTILINE)
     found = [_tidied(entry) for entry in (_from_ris if is_ris else _from_bibtex)(text, path)]

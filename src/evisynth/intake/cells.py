@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from evisynth.core.errors import EvisynthError
 
@@ -57,6 +58,8 @@ class AmbiguousNumberError(EvisynthError):
 
 def cell_text(value: object) -> str:
     """A typed cell as the text that a clean CSV file would hold."""
+    if type(value) is str:
+        return value
     if isinstance(value, float):
         return "" if value != value else repr(float(value)).removesuffix(".0")
     if isinstance(value, bool):
@@ -102,6 +105,7 @@ def refuse_error(text: str, place: str = "the cell") -> None:
         raise EvisynthError(f"{place} shows the spreadsheet error {text}. Mend it, or empty it.")
 
 
+@lru_cache(4096)  # every known name is looked up for each table
 def name_key(name: str) -> str:
     """What counts in a column's name: `GIV Mean`, `giv_mean` and `GIV mean (ms)` are one."""
     return "".join(filter(str.isalnum, _UNIT.sub("", name.strip()).casefold()))
@@ -115,7 +119,7 @@ def plain_name(text: object) -> str:
 
 def decimal_marks(cells: Iterable[str]) -> str:
     """The marks that some cell uses, beyond doubt, as its decimal mark."""
-    text = "\n".join(cell.rstrip(_MARKS) for cell in cells)
+    text = "\n".join([cell.rstrip(_MARKS) for cell in cells])
     return "".join(mark for mark, proof in _PROOF.items() if mark in text and proof.search(text))
 
 

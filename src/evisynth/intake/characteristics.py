@@ -8,7 +8,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Estimate, Value
 from evisynth.core.notes import Note
 from evisynth.intake.cells import plain_name
-from evisynth.intake.fields import FIELDS
+from evisynth.intake.fields import FAULTY, FIELDS
 from evisynth.intake.headers import COMPONENTS
 from evisynth.intake.merge import with_known_names
 
@@ -69,6 +69,11 @@ def _agreed(rows: Sequence[Estimate]) -> dict[str, Value]:
     values: dict[str, Value] = {}
     for row in rows:
         for name, value in row.moderators.items():
+            if name.startswith(FAULTY):
+                raise EvisynthError(
+                    f"'{row.study}', {name.removeprefix(FAULTY)}: '{value}' cannot be read.",
+                    "Mend the cell, or name the decimal mark with --decimal.",
+                )
             if values.setdefault(name, value) != value:
                 raise EvisynthError(
                     f"The file has several rows for '{row.study}', which differ in '{name}'.",

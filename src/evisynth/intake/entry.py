@@ -96,8 +96,8 @@ def build_estimate(
     """`values` are typed fields as printed: coding, direction and unit are undone here."""
     if "study" not in values:
         raise EvisynthError("study: missing. Give each estimate a label.")
-    details = {name: value for name, value in values.items() if name not in FIGURES}
-    figures = {name: value for name, value in values.items() if name in FIGURES}
+    details = dict(values)
+    figures = {name: details.pop(name) for name in values if name in FIGURES}
     if figures.get("unit") == scale:
         del figures["unit"]
     if figures.keys() == _PLAIN:

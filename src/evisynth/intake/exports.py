@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, get_args
 
 from evisynth.core.estimate import Estimate
@@ -53,7 +54,10 @@ def _further(rows: Sequence[Estimate]) -> Columns:
         is_single = type(value) in (str, int, float)
         return value if is_single else json.dumps(sparse(value), ensure_ascii=False)
 
-    return {FIELD + n: [cell(getattr(row, n)) for row in rows] for n in further_fields(Estimate)}
+    columns = {FIELD + name: list(map(attrgetter(name), rows)) for name in further_fields(Estimate)}
+    return {
+        h: list(map(cell, values)) for h, values in columns.items() if any(values) or 0 in values
+    }
 
 
 def with_fields(row: Estimate, cells: Mapping[str, str]) -> Estimate:
@@ -70,7 +74,7 @@ def with_fields(row: Estimate, cells: Mapping[str, str]) -> Estimate:
 
 
 def _filled(columns: Columns) -> Columns:
-    return {name: cells for name, cells in columns.items() if any(c is not None for c in cells)}
+    return {name: cells for name, cells in columns.items() if cells.count(None) < len(cells)}
 
 
 def full_table(rows: Sequence[Estimate], scale: str = NO_SCALE) -> Columns:
@@ -120,10 +124,14 @@ def csv_text(columns: Columns, missing: str = "") -> str:
             return guard_formula(cell)
         return missing if cell is None else _text(cell)
 
+    def texts(cells: list[Any]) -> Iterable[str]:
+        """Each distinct cell is worded once."""
+        return map({cell: text(cell) for cell in set(cells)}.__getitem__, cells)
+
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(map(guard_formula, columns))
-    writer.writerows(zip(*(map(text, cells) for cells in columns.values()), strict=True))
+    writer.writerows(zip(*map(texts, columns.values()), strict=True))
     return output.getvalue()
 
 

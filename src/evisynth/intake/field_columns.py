@@ -3,7 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
+
+import numpy as np
 
 from evisynth.core.errors import EvisynthError
 from evisynth.intake import fields, headers
@@ -27,10 +30,10 @@ _COUNT = re.compile("(n|events|nonevents)[12]?|subjects|items")  # in which 1,23
 def by_row(columns: Mapping[str, Sequence[Any]], rows: int) -> Iterator[dict[str, Any]]:
     """Each row's values, leaving out the missing ones."""
     if not columns:
-        return ({} for _ in range(rows))
+        return map(dict, repeat((), rows))
     names, cells = tuple(columns), zip(*columns.values(), strict=True)
     if not any(None in column for column in columns.values()):
-        return (dict(zip(names, row, strict=True)) for row in cells)
+        return map(dict, map(zip, repeat(names), cells))
     return ({k: v for k, v in zip(names, row, strict=True) if v is not None} for row in cells)
 
 
@@ -66,6 +69,10 @@ def field_column(table: Table, field: str, header: str, problems: Problems) -> l
     if field == "coding" or (field in fields.FIELDS and field not in fields.NUMBERS):
         return _converted(field, name, column, worded, problems)
     values, unreadable = table.parse(header)
+    missing = np.isnan(values)
+    is_clean = field in fields.NUMBERS and not unreadable
+    if is_clean and fields.are_plain(field, values[~missing].tolist()):
+        return list(np.where(missing, np.array(None), values + 0.0)[column.codes])
     numbers = values.tolist()
 
     def number(i: int) -> Any:

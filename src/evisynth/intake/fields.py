@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from evisynth.core.errors import EvisynthError
@@ -61,6 +61,7 @@ FIELDS = FIGURES | NUMBERS | {*TEXTS, *FLAGS, "design"}
 
 YES = frozenset({"1", "yes", "y", "true", "t", "x", "wahr", "ja"})
 NO = frozenset({"0", "no", "n", "false", "f", "falsch", "nein"})
+_COUNTED = ("subjects", "items", "conditions")
 _DESIGNS = {
     "within": re.compile(r"(?i)\s*(within|paired|repeated|cross.?over)(?!.*between)"),
     "between": re.compile(r"(?i)\s*(between|independent|parallel|unpaired)(?!.*within)"),
@@ -75,7 +76,7 @@ def text_value(value: object) -> str | None:
     text = "" if value is None else tidy(str(value))
     if len(text) > MAX_TEXT:
         raise EvisynthError(f"the text is over the limit of {MAX_TEXT:,} characters.")
-    if _NOT_TEXT.search(text):
+    if not text.isprintable() and _NOT_TEXT.search(text):
         raise EvisynthError(f"{text[:60]!a} holds bytes that are not text. Type it again.")
     return text or None
 
@@ -94,6 +95,11 @@ def number_value(name: str, value: object) -> float:
     if number is None or not allowed(number):
         raise EvisynthError(f"{str(value).removesuffix('.0')[:60]} is not possible. Give {rule}.")
     return number / 100 if name == "level" and number > 1 else number + 0.0  # no -0.0
+
+
+def are_plain(name: str, numbers: Iterable[float]) -> bool:
+    """Whether the field takes each of these numbers just as it is."""
+    return name not in (*_COUNTED, "level") and all(map(_RULES[name][0], numbers))
 
 
 def _doubts(name: str, text: str) -> bool:
@@ -161,7 +167,7 @@ def field_value(name: str, value: Any) -> Any:
     if name == "coding" and isinstance(value, str):
         value = re.sub(r"^(±|\+/?-)", "", value.strip())
     number = number_value(name, value)
-    return int(number) if name in ("subjects", "items", "conditions") else number
+    return int(number) if name in _COUNTED else number
 
 
 def moderator_name(name: object) -> str:

@@ -35,6 +35,7 @@ _PERHAPS_SUMMARY = re.compile(
     rf"|gesamt|insgesamt|totaal|totale|合计|合計){_DETAIL}",
     re.IGNORECASE,
 )
+_YEAR = re.compile(r"(1[6-9]|20)\d\d(?!\d)|[^\W\d]")  # or "in press", but not a sum of years
 _DITTO = frozenset({'"', "''", "”", "〃", "ditto", "idem", "ibid", "same as above", "同上"})
 _AUTHOR_NAMES = ("author", "authors", "firstauthor")
 _INCLUSION = re.compile(
@@ -50,13 +51,13 @@ def drop_summary_rows(reading: Reading) -> None:
     # The word may stand under the labels, under the papers, or in the first column.
     headers = [reading.mapping["study"], reading.mapping.get("paper"), next(iter(table.columns))]
     columns = [table.columns[header] for header in dict.fromkeys(headers) if header]
-    texts = (text for column in columns for text in column.texts)
-    suspects = {t for t in texts if _SUMMARY.fullmatch(t) or _PERHAPS_SUMMARY.fullmatch(t)}
+    texts = [text for column in columns for text in column.texts]
+    suspects = {*filter(_SUMMARY.fullmatch, texts), *filter(_PERHAPS_SUMMARY.fullmatch, texts)}
     if not suspects:
         return
     labels = [next(filter(None, cells), "") for cells in zip(*columns, strict=True)]
     years = reading.texts(*YEAR_NAMES)
-    rows = [i for i, label in enumerate(labels) if label in suspects and not years[i]]
+    rows = [i for i, label in enumerate(labels) if label in suspects and not _YEAR.match(years[i])]
     kept = sorted({*range(len(labels))} - {*rows})
     for row in rows:
         if not kept or (row < kept[-1] and not _SUMMARY.fullmatch(labels[row])):
@@ -73,7 +74,9 @@ def drop_summary_rows(reading: Reading) -> None:
 def repeat_dittos(reading: Reading) -> None:
     filled = {}
     for header, column in reading.table.columns.items():
-        texts = (cell for cell in column.cells if isinstance(cell, str))
+        texts = [cell for cell in column.cells if isinstance(cell, str)]
+        if not any(map(" ".join(texts).casefold().__contains__, _DITTO)):
+            continue
         marks = {text for text in texts if text.casefold().rstrip(".") in _DITTO}
         if marks and column[0] not in marks and not is_export(reading.table):
             cells = list(column)

@@ -13,6 +13,7 @@ from evisynth.intake.cells import name_key
 from evisynth.intake.column import Column
 from evisynth.intake.entry import named
 from evisynth.intake.fields import looks_like_number, number_value, text_value
+from evisynth.intake.ratios import USUAL_RATIO
 from evisynth.intake.tables import ROW_NAMES, Table
 
 MIN_SAMPLES = 20
@@ -86,7 +87,7 @@ def refuse_other_unit(lower: float, upper: float, scale: str, smallest: float = 
     """For a range that was given with no unit, and looks as if it were not on the scale."""
     known, size = Scale.of(scale), max(abs(lower), abs(upper))
     natural = known.natural
-    is_ratio = known.is_ratio and lower > 0
+    is_ratio = known.is_ratio and (0 < lower <= 1 <= upper or lower >= USUAL_RATIO)
     is_share = not known.has_null and 0 < lower < upper < 1
     if is_ratio or is_share or not smallest <= size <= known.largest:
         like = (natural.lead.removesuffix(" of") or natural.unit) if natural else "another unit"

@@ -1,12 +1,15 @@
 """Telling a ratio as it is printed from its log, by where it lies in its interval."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from evisynth.core.errors import EvisynthError
 from evisynth.core.scale import Scale, scale_behind
 from evisynth.intake.printed import rounding, statistics
+
+# Values from here up are as likely to be ratios as logs.
+USUAL_RATIO = 0.5
 
 type Shape = Literal["ratio", "plain", "either"]
 
@@ -38,15 +41,23 @@ def shape_of(figures: Mapping[str, Any]) -> Shape | None:
     return "plain" if fits == [True, False] else "ratio" if fits == [False, True] else "either"
 
 
-def is_tested_as_log(rows: Iterable[Mapping[str, Any]]) -> bool:
-    """Whether the rows' own tests are of the estimate against 0, and not of its log."""
+def may_be_ratios(rows: Sequence[Mapping[str, Any]]) -> bool:
+    """Of rows without intervals: by what their own tests are of, or else by their size."""
+    rows = [row for row in rows if "estimate" in row]
+    estimates = [row["estimate"] for row in rows]
+    if min(estimates, default=0) <= 0:
+        return False
     misfit_as_log = misfit_as_ratio = 0.0
     for row in rows:
+        if row.get("z", 0) < 0 and row["estimate"] < 1:  # so 1 is the value of no effect
+            return True
         test = next((test for test in statistics(row) if not test.bound), None)
-        if test and {"estimate", "se"} <= row.keys():
+        if test and "se" in row:
             misfit_as_log += abs(row["estimate"] / row["se"] - test.size)
             misfit_as_ratio += abs(abs(math.log(row["estimate"])) / row["se"] - test.size)
-    return misfit_as_log < misfit_as_ratio / 4
+    if 4 * min(misfit_as_log, misfit_as_ratio) < max(misfit_as_log, misfit_as_ratio):
+        return misfit_as_ratio < misfit_as_log
+    return len(estimates) >= 3 and min(estimates) >= USUAL_RATIO
 
 
 def with_printed_unit(values: Mapping[str, Any], scale: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_MS, MS, SCALES, Scale, scale_behind, unit_name
 from evisynth.intake.cells import name_key
 from evisynth.intake.headers import is_export
-from evisynth.intake.ratios import is_tested_as_log, shape_of
+from evisynth.intake.ratios import may_be_ratios, shape_of
 from evisynth.intake.reading import Reading
 
 _AROUND = re.compile(
@@ -194,20 +194,17 @@ def settle_ratios(reading: Reading, rows: Sequence[Mapping[str, Any]], ratios: b
 
 
 def _check_logs(reading: Reading, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Estimates that are all above 0 and have no intervals may be ratios, unless something says."""
+    """Estimates without intervals may be ratios, unless the table says that they are logs."""
     table, mapping = reading.table, reading.mapping
-    estimates = [row["estimate"] for row in rows if "estimate" in row]
     is_named = _COEFFICIENT.search(mapping.get("estimate", "")) or "unit" in reading.choices
     is_named = is_named or {*reading.texts("scale", "unit")} == {reading.scale}
-    if is_named or is_export(table) or not estimates or min(estimates) <= 0:
-        return
-    if is_tested_as_log(rows):
+    if is_named or is_export(table) or not may_be_ratios(rows):
         return
     as_ratios = "`--ratios yes`"
     if header := mapping.get("se"):
         as_ratios = f"`--column {shlex.quote('se_log=' + header)}`, if the SEs are their logs'"
     raise EvisynthError(
-        f"{table.name}: the estimates are all above 0, so they may be ratios, or their logs.",
+        f"{table.name}: the estimates may be ratios, or their logs.",
         f"For logs, add `--ratios no`. For ratios, add {as_ratios}.",
     )
 

@@ -4,6 +4,7 @@ import math
 import os
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -76,7 +77,13 @@ class Table:
         cells, problems = self.columns[column].cells, {}
         if isinstance(cells, np.ndarray) and not np.isinf(cells).any():
             return cells.astype(np.float64), {}
-        decimal = self._decimal_mark([cell for cell in cells if isinstance(cell, str)])
+        texts = [cell for cell in cells if isinstance(cell, str)]
+        decimal = self._decimal_mark(texts)
+        if decimal == "." and "_" not in "".join(texts):
+            with suppress(ValueError):  # most columns hold nothing but plain numbers
+                plain = np.array([float(cell) if cell != "" else 0.0 for cell in cells])
+                if np.isfinite(plain).all():
+                    return np.where([cell == "" for cell in cells], np.nan, plain), {}
         values: list[float | None] = []
         for i, cell in enumerate(cells):
             try:
@@ -208,7 +215,10 @@ class _Coder(dict[Cell, int]):
         self.codes = array("i")
 
     def __missing__(self, cell: Cell) -> int:
-        clean = _cleaned(cell, self.guarded) if isinstance(cell, str) else cell
+        clean = cell
+        if isinstance(cell, str):
+            is_plain = cell.isascii() and "'" not in cell
+            clean = cell.strip() if is_plain else _cleaned(cell, self.guarded)
         self[cell] = code = self.clean.setdefault(clean, len(self.clean))
         return code
 

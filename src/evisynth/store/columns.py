@@ -7,26 +7,40 @@ import dataclasses
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from itertools import repeat
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any, get_origin
 
-from evisynth.core.structure import further_fields, further_values, sparse, with_further
+from evisynth.core.structure import annotations, from_plain, further_fields, further_values, sparse
 
 type Columns = dict[str, Sequence[Any]]
 
 to_json = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
-# How a field that SQLite has no type for is written and read.
+
+def _mapping_texts(values: Iterable[Mapping[str, Any]]) -> Iterable[str | None]:
+    text = lru_cache(1024)(lambda items: to_json(dict(items)))  # moderators recur
+    return (text(tuple(value.items())) if value else None for value in values)
+
+
+def _mappings(texts: Sequence[str | None]) -> Iterable[Any]:
+    """Parsed as one array, which is several times as fast."""
+    values = json.loads(whole := f"[{','.join([text or '{}' for text in texts])}]")
+    if len(values) != len(texts):
+        raise json.JSONDecodeError("Extra data", whole, 0)
+    return iter(values)
+
+
+# How a column that SQLite has no type for is written and read.
 _WRITE: dict[Any, Callable[[Any], Any]] = {
-    Mapping: lambda value: to_json(value) if value else None,
-    tuple: to_json,
+    Mapping: _mapping_texts,
+    tuple: partial(map, to_json),
+    bool: partial(map, int),
 }
 _READ: dict[Any, Callable[[Any], Any]] = {
-    Mapping: lambda text: json.loads(text) if text else {},
-    tuple: lambda text: tuple(json.loads(text)),
-    bool: bool,
+    Mapping: _mappings,
+    tuple: lambda texts: map(tuple, map(json.loads, texts)),
+    bool: partial(map, bool),
 }
 
 
@@ -39,7 +53,7 @@ def columns_of(kind: type, values: Sequence[Any]) -> Columns:
     columns: Columns = {}
     for name, annotation in _types(kind).items():
         cells: Iterable[Any] = map(attrgetter(name), values)
-        columns[name] = list(map(_WRITE[annotation], cells) if annotation in _WRITE else cells)
+        columns[name] = list(_WRITE[annotation](cells) if annotation in _WRITE else cells)
     columns["details"] = _details(kind, values)
     return columns
 
@@ -58,11 +72,19 @@ def _details(kind: type, values: Sequence[Any]) -> list[str | None]:
 
 def values_of[T](kind: Callable[..., T], columns: Columns) -> list[T]:
     fields = (
-        map(_READ[annotation], columns[name]) if annotation in _READ else columns[name]
+        _READ[annotation](columns[name]) if annotation in _READ else columns[name]
         for name, annotation in _types(kind).items()
     )
-    rows = zip(map(kind, *fields), columns.get("details") or repeat(None), strict=False)
-    return [with_further(value, json.loads(text)) if text else value for value, text in rows]
+    details = columns.get("details") or ()
+    makers = {text: partial(kind, **_further(kind, text)) for text in set(details) if text}
+    if not makers:
+        return list(map(kind, *fields))
+    return [makers.get(text, kind)(*row) for text, *row in zip(details, *fields, strict=True)]
+
+
+def _further(kind: Any, text: str) -> dict[str, Any]:
+    types = annotations(kind)
+    return {name: from_plain(types[name], item, name) for name, item in json.loads(text).items()}
 
 
 def fetched(cursor: sqlite3.Cursor) -> Columns:

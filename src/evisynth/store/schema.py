@@ -3,6 +3,11 @@
 No row is ever deleted or overwritten. A change retires the current version of an entry and adds
 the next one, so that history and undo need no record of their own. A column that is named
 like a field of an estimate, effect or prediction holds that field (see columns.py).
+
+To change a table, add `migrations/versions/format_N.py` with the revision "N", and raise `FORMAT`
+in connection.py. Run `python -m evisynth.migrations.dump`, which saves the statements that a new
+store replays, and add a dump of a populated store as `tests/store/data/store_format_N.sql`. A batch
+migration drops the triggers of a table that it rebuilds, so create them again.
 """
 
 from sqlalchemy import Index, MetaData, text

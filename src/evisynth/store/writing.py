@@ -43,9 +43,11 @@ class Writer(Reader):
         return (self._rows(f"SELECT max(id) FROM {table}").fetchone()[0] or 0) + 1
 
     def insert(self, table: str, columns: Columns) -> None:
-        names = list(fetched(self._rows(f"SELECT * FROM {table} LIMIT 0")))
+        known = fetched(self._rows(f"SELECT * FROM {table} LIMIT 0"))
+        # sqlite3 looks for an adapter at every None, so empty columns are left out.
+        names = [name for name in known if columns[name].count(None) < len(columns[name])]
         self.connection.executemany(
-            f"INSERT INTO {table} VALUES ({', '.join('?' for _ in names)})",
+            f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' for _ in names)})",
             zip(*(columns[name] for name in names), strict=True),
         )
 
@@ -53,7 +55,8 @@ class Writer(Reader):
         """Returns the new rows' ids."""
         first = self.next_id(table)
         ids = range(first, first + len(next(iter(columns.values()))))
-        self.insert(table, columns | {"id": ids})
+        if ids:
+            self.insert(table, columns | {"id": list(ids)})
         return ids
 
     def add(self, table: str, /, **row: Any) -> int:
@@ -61,10 +64,12 @@ class Writer(Reader):
 
     def intern(self, table: str, **columns: Sequence[Any]) -> list[int | None]:
         """The id of each row's paper, study or sample, which is stored once. No label, no id."""
+        if not any(columns["label"]):
+            return [None] * len(columns["label"])
         rows = list(zip(*columns.values(), strict=True))
         wanted = dict.fromkeys(r for r, label in zip(rows, columns["label"], strict=True) if label)
         query = f"SELECT * FROM {table} WHERE label {AMONG}"
-        found = fetched(self._rows(query, to_json(columns["label"])))
+        found = fetched(self._rows(query, to_json([label for label, *_ in wanted])))
         ids = dict(
             zip(zip(*(found[name] for name in columns), strict=True), found["id"], strict=True)
         )
@@ -153,8 +158,8 @@ class Changer:
 
     def _imported(self, entries: Sequence[int], origin: str | None) -> Columns:
         origins = [origin] * len(entries)
-        versions = self._next_ids(len(entries)) if origin else origins
-        return {"entry": entries, "origin": origins, "imported_as": versions}
+        versions: Sequence[object] = list(self._next_ids(len(entries))) if origin else origins
+        return {"entry": list(entries), "origin": origins, "imported_as": versions}
 
     def _insert(self, rows: Sequence[Estimate], past: Columns) -> None:
         if not rows:

@@ -131,7 +131,8 @@ class ImportPlan:
             notes.append(Note(text, "{option} brings such rows back.", option="restore"))
         notes += serious_notes([*after.values(), *merge.added], self.effect.scale)
         keys = ids or [None] * len(merge.added)
-        added = (RowChange.of(k, "added", row) for k, row in zip(keys, merge.added, strict=True))
+        pairs = zip(keys, merge.added, strict=True)
+        added = (RowChange.of(key, "added", row, row.excluded or "") for key, row in pairs)
         summary = f"{'Imported' if change else 'Would import'} {self._what()}"
         if ids is not None and change is None:
             summary = f"Nothing changed: '{self.effect.name}' already holds these rows."

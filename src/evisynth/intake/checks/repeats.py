@@ -14,7 +14,7 @@ _EXPERIMENT = re.compile(
 )
 
 
-_MEANINGFUL = re.compile(r"[^\W_]|(?<!\w)-(?=\d)|(?<=\d)\W(?=\d)|\+")
+_MEANINGFUL = re.compile(r"[^\W_]+|(?<!\w)-(?=\d)|(?<=\d)\W(?=\d)|\+")
 
 
 def _groups(keys: Iterable[Hashable | None]) -> Iterator[tuple[int, ...]]:

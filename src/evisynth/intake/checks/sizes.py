@@ -41,9 +41,11 @@ def wrong_units(rows: Sequence[Estimate], scale: str) -> Iterator[Finding]:
     known = Scale.of(scale)
     if not known.is_time:
         return
-    typical = np.median(_errors(rows))
-    for i, row in enumerate(rows):
-        size = max(abs(row.estimate), row.se)
+    errors = _errors(rows)
+    typical, sizes = np.median(errors), np.maximum(np.abs([row.estimate for row in rows]), errors)
+    is_odd = (2 * sizes > known.largest) | (2 * sizes < known.smallest)
+    for i in np.flatnonzero(is_odd | [row.baseline is not None for row in rows]).tolist():
+        row, size = rows[i], sizes[i]
         if max(size, 2 * row.se) > known.largest:
             reason = (
                 "is far too large for log-ms. If it is in ms, set its unit to ms, with a baseline."
