@@ -25,10 +25,10 @@ def _mapping_texts(values: Iterable[Mapping[str, Any]]) -> Iterable[str | None]:
 
 def _mappings(texts: Sequence[str | None]) -> Iterable[Any]:
     """Parsed as one array, which is several times as fast."""
-    values = json.loads(whole := f"[{','.join([text or '{}' for text in texts])}]")
+    values: list[Any] = json.loads(whole := f"[{','.join([text or '{}' for text in texts])}]")
     if len(values) != len(texts):
         raise json.JSONDecodeError("Extra data", whole, 0)
-    return iter(values)
+    return values
 
 
 # How a column that SQLite has no type for is written and read.
