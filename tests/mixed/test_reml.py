@@ -123,7 +123,7 @@ def test_a_sparse_design_gives_the_dense_routes_fit(monkeypatch, reml):
     y = rng.normal(size=900) + sum((x * rng.normal(size=(300, 2))[c]).sum(axis=1) for c in codes)
     groupings = [Grouping(codes[1], x), Grouping(codes[0], x), Grouping(codes[2], x[:, :1])]
     dense = fit_mixed(y, x, groupings, reml=reml)
-    monkeypatch.setattr(cross_products, "_MANY_PRODUCTS", 0)
+    monkeypatch.setattr(cross_products, "MANY_PRODUCTS", 0)
     assert not isinstance(cross_products.CrossProducts.of(y, x, groupings).projected, np.ndarray)
     sparse = fit_mixed(y, x, groupings, reml=reml)
     at_fit = dense_criterion(y, x, groupings, sparse.covariances, sparse.residual_sd, reml)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 MAX_DENSE = 4_000  # random effects of the other factors
 MAX_PRODUCTS = 50_000_000  # those of the first factor × the columns of W
-_MANY_PRODUCTS = 4_000_000  # from here on, only those that can differ from 0 are kept, if few do
+MANY_PRODUCTS = 4_000_000  # from here on, only those that can differ from 0 are kept, if few do
 MAX_COLUMNS = 32  # random columns of one factor
 
 
@@ -94,7 +94,7 @@ class CrossProducts:
         dense = sum(map(_effects, others))
         width = dense + fixed.shape[1] + 1
         filled = len(response) * sum(g.size for g in others) + n * (width - dense)
-        sparse = n * q * width > _MANY_PRODUCTS and 5 * filled < n * width
+        sparse = n * q * width > MANY_PRODUCTS and 5 * filled < n * width
         check_size(n * q, dense, fixed.shape[1], max(g.size for g in ranked), sparse)
 
         orthonormal, fixed_scale = np.linalg.qr(np.column_stack([fixed, response]))

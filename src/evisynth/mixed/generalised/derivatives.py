@@ -62,7 +62,7 @@ def derivatives_at(
 ) -> Derivatives:
     """`entries` holds the row and the column of each free entry of Σ."""
     inverse = inverse_of(modes.eliminated)
-    variances = variances_of(modes.z, rows.effect, inverse)
+    variances = variances_of(modes.z, rows.effect, rows.slot, inverse)
     tilt, adjoint = adjoint_of(rows, modes, variances)
     located, effects = rows.fixed.shape[1] + len(rows.counts) - 2, len(tilt)
     size = located + len(entries)

@@ -1,7 +1,8 @@
 """M = I + Z'WZ, the precision of the spherical random effects, by block elimination.
 
 The first grouping factor's part of M is block-diagonal, and is eliminated level by level. The
-other factors' effects are left in one dense matrix.
+other factors' effects are left in one dense matrix. Where each subject meets few items, only those
+have a column in its rows of the block between the two, so that memory follows the trials.
 """
 
 import math
@@ -17,14 +18,15 @@ class Blocks(NamedTuple):
     """A symmetric matrix over all effects, without its entries between first-factor levels."""
 
     own: Floats  # the first factor's effects × those of the same level
-    across: Floats  # the first factor's effects × all others
+    across: Floats  # the first factor's effects × all others, or those that its level meets
     dense: Floats  # all others × all others
+    met: Ints  # each level's columns of `across`, as rising places in `dense`; empty if it has all
 
 
 @inner
-def eliminate(z: Floats, effect: Ints, weights: Floats, out: Blocks) -> float:
+def eliminate(z: Floats, effect: Ints, slot: Ints, weights: Floats, out: Blocks) -> float:
     """log|M|. Leaves L⁻¹ for M₁₁ = LL', then C = L⁻¹M₁₂, and then (M₂₂ − C'C)⁻¹ in `out`."""
-    own, across, dense = out
+    own, across, dense, met = out
     first, q = own.shape
     for block in (own, across, dense):
         block.fill(0.0)
@@ -34,7 +36,7 @@ def eliminate(z: Floats, effect: Ints, weights: Floats, out: Blocks) -> float:
             for b in range(q):
                 own[row, b] += weighted * z[i, b]
             for b in range(q, z.shape[1]):
-                across[row, np.uint32(effect[i, b] - first)] += weighted * z[i, b]
+                across[row, slot[i, b]] += weighted * z[i, b]
         for a in range(q, z.shape[1]):
             row, weighted = np.uint32(effect[i, a] - first), weights[i] * z[i, a]
             for b in range(q, z.shape[1]):
@@ -60,12 +62,41 @@ def eliminate(z: Floats, effect: Ints, weights: Floats, out: Blocks) -> float:
             _scale(across, row, 1 / lower[a, a])
         log_determinant += 2 * math.log(determinant)
 
-    explained = np.dot(across.T, across)
+    explained = _gram(across, met, len(dense)) if len(met) else np.dot(across.T, across)
     for a in range(len(dense)):
         for b in range(len(dense)):
             dense[a, b] -= explained[a, b]
         dense[a, a] += 1
     return log_determinant + invert(dense)
+
+
+@inner
+def _gram(across: Floats, met: Ints, size: int) -> Floats:
+    found, q = np.zeros((size, size)), len(across) // len(met)
+    for row in range(len(across)):
+        values, places = across[row], met[row // q]
+        for c in range(len(values)):
+            target = found[places[c]]
+            for d in range(c + 1):
+                target[places[d]] += values[c] * values[d]
+    for a in range(size):
+        for b in range(a):
+            found[b, a] = found[a, b]
+    return found
+
+
+@inner
+def _times(across: Floats, met: Ints, matrix: Floats) -> Floats:
+    """The entries of `across` @ `matrix` that `across` itself has."""
+    found, q = np.zeros_like(across), len(across) // len(met)
+    for row in range(len(across)):
+        values, places = across[row], met[row // q]
+        for c in range(len(values)):
+            source, total = matrix[places[c]], 0.0
+            for d in range(len(values)):
+                total += values[d] * source[places[d]]
+            found[row, c] = total
+    return found
 
 
 @inner
@@ -114,7 +145,7 @@ def invert(matrix: Floats) -> float:
 @compiled
 def solve(eliminated: Blocks, right: Floats, out: Floats) -> float:
     """Puts M⁻¹ right in `out`, and returns right' M⁻¹ right."""
-    whitening, across, dense = eliminated
+    whitening, across, dense, met = eliminated
     (first, q), size = whitening.shape, len(dense)
     whitened, rest, second = np.zeros(first), right[first:].copy(), out[first:]
     for start in range(0, first, max(q, 1)):
@@ -123,8 +154,12 @@ def solve(eliminated: Blocks, right: Floats, out: Floats) -> float:
             for b in range(q):
                 value += whitening[row, b] * right[start + b]
             whitened[row], out[row] = value, 0.0
-            for c in range(size):
-                rest[c] -= across[row, c] * value
+            if len(met):
+                for c, place in enumerate(met[row // q]):
+                    rest[place] -= across[row, c] * value
+            else:
+                for c in range(size):
+                    rest[c] -= across[row, c] * value
     for row in range(size):
         value = 0.0
         for c in range(size):
@@ -133,8 +168,12 @@ def solve(eliminated: Blocks, right: Floats, out: Floats) -> float:
     for start in range(0, first, max(q, 1)):
         for row in range(start, start + q):
             value = whitened[row]
-            for c in range(size):
-                value -= across[row, c] * second[c]
+            if len(met):
+                for c, place in enumerate(met[row // q]):
+                    value -= across[row, c] * second[place]
+            else:
+                for c in range(size):
+                    value -= across[row, c] * second[c]
             for b in range(q):
                 out[start + b] += whitening[row, b] * value
     total = 0.0
@@ -146,14 +185,15 @@ def solve(eliminated: Blocks, right: Floats, out: Floats) -> float:
 @compiled
 def inverse_of(eliminated: Blocks) -> Blocks:
     """M⁻¹: the covariance of the effects, given the data."""
-    whitening, across, dense = eliminated
+    whitening, across, dense, met = eliminated
     first, q = whitening.shape
-    own, through = np.zeros((first, q)), np.dot(across, dense)
+    own = np.zeros((first, q))
+    through = _times(across, met, dense) if len(met) else np.dot(across, dense)
     for start in range(0, first, max(q, 1)):
         for a in range(start, start + q):  # L⁻ᵀ(I + CSC')L⁻¹, for S the dense inverse
             for b in range(start, start + q):
                 middle = 1.0 * (a == b)
-                for c in range(len(dense)):
+                for c in range(across.shape[1]):
                     middle += through[a, c] * across[b, c]
                 for j in range(q):
                     for k in range(q):
@@ -162,13 +202,13 @@ def inverse_of(eliminated: Blocks) -> Blocks:
             _scale(through, start + a, -whitening[start + a, a])
             for b in range(a + 1, q):
                 _subtract(through, start + a, start + b, whitening[start + b, a])
-    return Blocks(own, through, dense)
+    return Blocks(own, through, dense, met)
 
 
 @compiled
-def variances_of(z: Floats, effect: Ints, inverse: Blocks) -> Floats:
+def variances_of(z: Floats, effect: Ints, slot: Ints, inverse: Blocks) -> Floats:
     """z'M⁻¹z: the variance of each trial's linear predictor, given the data."""
-    own, across, dense = inverse
+    own, across, dense, _ = inverse
     first, q = own.shape
     variances = np.empty(len(z))
     for i in range(len(z)):
@@ -178,7 +218,7 @@ def variances_of(z: Floats, effect: Ints, inverse: Blocks) -> Floats:
             for b in range(q):
                 total += z[i, a] * z[i, b] * own[row, b]
             for b in range(q, z.shape[1]):
-                total += 2 * z[i, a] * z[i, b] * across[row, np.uint32(effect[i, b] - first)]
+                total += 2 * z[i, a] * z[i, b] * across[row, slot[i, b]]
         for a in range(q, z.shape[1]):
             row = np.uint32(effect[i, a] - first)
             for b in range(q, z.shape[1]):

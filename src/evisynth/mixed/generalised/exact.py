@@ -50,7 +50,8 @@ class NormalEffects:
 
     def skew_shift(self) -> Floats:
         """The effects' mean less their mode, to first order."""
-        variances = variances_of(self.modes.z, self.rows.effect, inverse_of(self.modes.eliminated))
+        inverse = inverse_of(self.modes.eliminated)
+        variances = variances_of(self.modes.z, self.rows.effect, self.rows.slot, inverse)
         return -adjoint_of(self.rows, self.modes, variances)[1] / 2
 
     def _deviance(self, spherical: Floats) -> float:

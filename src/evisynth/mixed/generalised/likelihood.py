@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evisynth.core.arrays import Floats, Ints
+from evisynth.mixed import cross_products
 from evisynth.mixed.cross_products import Grouping, check_size, standardiser
 from evisynth.mixed.generalised.modes import Rows
 
@@ -39,7 +40,7 @@ class Likelihood:
         ordered = [groupings[i] for i in order]
         levels, sizes = [g.levels for g in ordered] or [0], [g.size for g in ordered] or [0]
         effects = [n * q for n, q in zip(levels, sizes, strict=True)]
-        check_size(effects[0], sum(effects[1:]), fixed.shape[1], max(sizes))
+        check_size(effects[0], sum(effects[1:]), fixed.shape[1], max(sizes), sparse=True)
         spans, effect_spans = _spans(sizes), _spans(effects)
         scale, random = np.zeros((sum(sizes),) * 2), np.empty((count, sum(sizes)))
         effect: Any = np.empty(random.shape, np.uint32)  # unsigned indices need no check
@@ -48,10 +49,19 @@ class Likelihood:
             random[:, span] = grouping.columns @ scale[span, span]
             for a, column in enumerate(effect.T[span]):
                 column[:] = own.start + grouping.codes * grouping.size + a
+        slot, met = _meetings(effect, levels[0], sizes[0], sum(effects[1:]))
+        check_size(effects[0], sum(effects[1:]), fixed.shape[1], max(sizes), bool(len(met)))
         orthonormal, upper = np.linalg.qr(fixed)
         standard = np.ascontiguousarray(orthonormal) * math.sqrt(count)
         rows = Rows(
-            *_counted(category), standard, random, effect, np.array(levels), np.array(sizes)
+            *_counted(category),
+            standard,
+            random,
+            effect,
+            slot,
+            met,
+            np.array(levels),
+            np.array(sizes),
         )
         places = np.argsort(order)
         return Likelihood(
@@ -95,6 +105,20 @@ class Likelihood:
         for span, factor in zip(self.spans, factors, strict=True):
             whole[..., span, span] = factor
         return np.asarray(np.linalg.inv(self.random_scale) @ whole)
+
+
+def _meetings(effect: Any, levels: int, size: int, others: int) -> tuple[Any, Any]:
+    """`Rows.slot` and `Rows.met`."""
+    slot, met = effect - np.uint32(levels * size), np.zeros((0, 0), np.uint32)
+    if levels * size * others > cross_products.MANY_PRODUCTS:
+        keys = (effect[:, :1] // size).astype(np.int64) * others + slot[:, size:]
+        pairs, pair = np.unique(keys, return_inverse=True)
+        level, other = np.divmod(pairs, others)
+        place = np.arange(len(pairs)) - np.searchsorted(pairs, np.arange(levels) * others)[level]
+        if 5 * (place.max() + 1) < others:
+            met = np.zeros((levels, place.max() + 1), np.uint32)
+            met[level, place], slot[:, size:] = other, place[pair]
+    return slot, met
 
 
 def _counted(category: Ints) -> tuple[Ints, Floats]:

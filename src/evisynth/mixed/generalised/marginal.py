@@ -38,7 +38,7 @@ def integrated(rows: Rows, locations: Floats, roots: Floats, start: Floats, x: F
             results[n, 0] = -math.inf
             continue
         inverse = inverse_of(modes.eliminated)
-        variances = variances_of(modes.z, rows.effect, inverse)
+        variances = variances_of(modes.z, rows.effect, rows.slot, inverse)
         tilt, adjoint = adjoint_of(rows, modes, variances)
         side, thirds = np.zeros(len(start)), np.zeros(len(x))
         criterion, second, slope, curvature = modes.criterion - modes.decrement, 0.0, 0.0, 0.0

@@ -29,6 +29,8 @@ class Rows(NamedTuple):
     fixed: Floats
     random: Floats  # every grouping factor's columns, side by side
     effect: Ints  # the effect that multiplies each entry of `random`
+    slot: Ints  # for the other factors' entries, that effect's column in `Blocks.across`
+    met: Ints  # as in `Blocks`
     levels: Ints  # of each grouping factor
     sizes: Ints  # its number of columns
 
@@ -64,7 +66,8 @@ def find_modes(
     z, u, size = np.dot(rows.random, root), start.copy(), len(start)
     q = rows.sizes[0]
     first, dense = rows.levels[0] * q, size - rows.levels[0] * q
-    blocks = Blocks(np.zeros((first, q)), np.zeros((first, dense)), np.zeros((dense, dense)))
+    across = np.zeros((first, rows.met.shape[1] if len(rows.met) else dense))
+    blocks = Blocks(np.zeros((first, q)), across, np.zeros((dense, dense)), rows.met)
     above, below, weights = np.zeros(count), np.zeros(count), np.zeros(count)
     score, step = np.zeros(size), np.zeros(size)
     criterion = best = decrement = math.inf
@@ -84,7 +87,7 @@ def find_modes(
         if stale:
             for i in range(count):
                 weights[i] = above[i] * (1 - above[i]) + below[i] * (1 - below[i])
-            log_determinant = eliminate(z, rows.effect, weights, blocks)
+            log_determinant = eliminate(z, rows.effect, rows.slot, weights, blocks)
             decrement, stale = solve(blocks, score, step), False
             if decrement < tolerance:
                 criterion = deviance + between + log_determinant

@@ -63,7 +63,7 @@ class LeftOut:
         """One Newton step takes a trial out of the random effects' modes."""
         rows, point = fit.profile.search.likelihood.rows, fit.profile.optimum.point
         modes = find_modes(rows, point.location, point.root, point.spherical, 1e-6)
-        own = variances_of(modes.z, rows.effect, inverse_of(modes.eliminated))
+        own = variances_of(modes.z, rows.effect, rows.slot, inverse_of(modes.eliminated))
         variance = own / (1 - own * (modes.above - modes.above**2 + modes.below - modes.below**2))
         predictor = rows.fixed @ point.location[: rows.fixed.shape[1]]
         predictor += np.einsum("ij,ij->i", modes.z, modes.spherical[rows.effect])
