@@ -21,6 +21,7 @@ _FUNCTIONS = {
     "prediction edit": "edit_prediction",
     "prediction remove": "remove_prediction",
     "prediction add": "add_prediction",
+    "risk-of-bias": "risk_of_bias",
 }
 
 
@@ -66,6 +67,8 @@ def _tasks(subjects: int, items: int) -> dict[str, tuple[list[str], dict[str, ob
         "report --output docx": (["e"], planning | {"output": "e.docx"}),
         "meta --script": (["e"], {"script": "check.R"}),
         "references": (["e"], {"output": "e.bib"}),
+        "prisma": (["rated"], {"duplicates": 20, "screened_out": 30}),
+        "risk-of-bias": (["rated"], {}),
         "trials": (["trials.csv"], {"output": "tidy.csv", "overwrite": True}),
         "fit": (["trials.csv"], {}),
         "fit --bayes": (["trials.csv"], {"bayes": True}),
@@ -80,6 +83,9 @@ def _tasks(subjects: int, items: int) -> dict[str, tuple[list[str], dict[str, ob
 def _prepare(k: int, subjects: int, items: int) -> None:
     literature(k, seed=31).to_csv("table.csv", index=False)
     evisynth.import_table("e", "table.csv", scale="log-ms")
+    rated = literature(k, seed=31).assign(rob_blinding=["low", "high"] * (k // 2), rob_data="low")
+    evisynth.import_table("rated", rated, scale="log-ms")
+    evisynth.prisma("rated", databases=rated["paper"].nunique() + 50)
     evisynth.add_prediction("e", model="A", range=(-36, -9), unit="ms")
     evisynth.exclude("e", study="Study 2", reason="pilot")
     evisynth.simulate("e", subjects=subjects, items=items, sd=SD, output="trials.csv", seed=31)

@@ -137,6 +137,7 @@ def test_ratings_are_read_and_the_worst_is_the_overall_one():
     assert list(studies[0].ratings) == ["Blinding", "Missing data", "Overall"]
     overall = ["low", "some concerns", "high", "some concerns", "no information"]
     assert [study.ratings["Overall"] for study in studies] == overall
+    assert "paper=Elm 2015" in evisynth.risk_of_bias("review", where="paper=Elm 2015").view().about
     with refused("no ratings"):
         evisynth.risk_of_bias(TABLE_A)
 

@@ -46,6 +46,10 @@ def test_metafor_gives_our_numbers():
         mean = result.classical.mean
         assert table["evisynth"]["upper"] == pytest.approx(mean.upper)
         assert table["R"].tolist() == pytest.approx(table["evisynth"].tolist(), abs=1e-3 * mean.sd)
+        if result.method != "bayes":
+            slopes = table["evisynth"].filter(regex=r"^b\.").tolist()
+            assert slopes == pytest.approx([one.estimate for one in result.coefficients[1:]])
+            assert len(table.filter(regex="^tau", axis=0)) in (0, len(result.taus))
 
 
 @needs_r

@@ -22,6 +22,7 @@ _PAIR = rf"{_NUMBER}, {_NUMBER}"
 _INTERVAL = re.compile(rf"\[{_PAIR}\]")
 _WHOLE = re.compile(
     rf"(?:{_NUMBER} (?:ms )?)?\[{_PAIR}\]|\bnormal\({_PAIR}\)|−[\d.]+(?: ms\b)?|\b[\d.]+ ms\b"
+    r"|\b\d{4}-\d\d-\d\d\b"
 )
 _UNBROKEN = r'<span class="whole">\g<0></span>'
 

@@ -29,7 +29,7 @@ class Frozen(Result):
         blocks += self.results.summary()
         if self.results.plan:
             blocks.append(Section("Sample-size justification", [Text(self.justification)]))
-        return Section("Frozen analysis", blocks)
+        return Section("Frozen analysis", blocks, about=self.results.meta.provenance.about)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from evisynth.commands.common.command import command
@@ -12,6 +12,8 @@ from evisynth.commands.report.options import RiskOfBiasOptions
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.estimate import Collection
 from evisynth.core.notes import Note
+from evisynth.core.plain import NOT_IN_JSON
+from evisynth.design.where import where_text
 from evisynth.evidence.risk_of_bias import RATINGS, Rating, domains, rating, ratings_of
 from evisynth.render.blocks import Block, Cell, Detail, Figure, Section, Sheets, Table, Text
 from evisynth.render.figures.lights import light_sheets
@@ -28,6 +30,7 @@ class Rated:
 class RiskOfBias(Result):
     effect: str
     studies: tuple[Rated, ...]
+    where: str = field(default="", metadata=NOT_IN_JSON)
 
     frame_key = "studies"
 
@@ -52,7 +55,8 @@ class RiskOfBias(Result):
             ),
             Detail([Table("Each study's ratings", ["Study", *names], rows, of_studies=True)]),
         ]
-        return Section("Risk of bias", blocks, about=f"Effect: {self.effect}.")
+        chosen = f" Only estimates with: {self.where}." if self.where else ""
+        return Section("Risk of bias", blocks, about=f"Effect: {self.effect}.{chosen}")
 
 
 @command(RiskOfBiasOptions)
@@ -64,7 +68,7 @@ def risk_of_bias(options: RiskOfBiasOptions) -> RiskOfBias:
             "Give each domain as a column or moderator, such as rob_blinding, with the values low, "
             "some concerns and high.",
         )
-    return found
+    return replace(found, where=where_text(options.where)) if options.where else found
 
 
 def rated(collection: Collection) -> RiskOfBias | None:

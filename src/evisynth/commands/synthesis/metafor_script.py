@@ -41,6 +41,10 @@ def save_metafor_script(model: Model, fit: Classical | None, path: Path, overwri
         script.column(name, values.tolist())
         for name, values in zip(model.design.terms[1:], data.design.T[1:], strict=True)
     ]
+    for n, (name, weights) in enumerate(zip(slopes, np.eye(len(slopes) + 1)[1:], strict=True), 2):
+        slope = fit.summary(weights)
+        compared[f"b.{name}"] = (slope.estimate, f"coef(fit)[{n}]")
+        compared[f"se.{name}"] = (slope.sd, f"fit$se[{n}]")
     mods = f", mods = ~ {' + '.join(slopes)}" if slopes else ""
     if data.tables:
         for name, values in zip(("ai", "n1i", "ci", "n2i"), data.tables.cells.T, strict=True):
@@ -52,7 +56,8 @@ def save_metafor_script(model: Model, fit: Classical | None, path: Path, overwri
     elif data.levels or data.sample is not None:
         call = _multilevel(script, model, fit, mods)
         if not (model.is_common or data.outcomes):
-            compared["tau"] = (float(fit.taus[0]), "sqrt(fit$sigma2[1])")
+            for n, tau in enumerate(fit.taus.tolist(), 1):
+                compared["tau" if n == 1 else f"tau.{n}"] = (tau, f"sqrt(fit$sigma2[{n}])")
     elif np.isinf(fit.df()):
         call = [f'fit <- rma(yi, sei = sei{mods}, method = "EE", data = data)']
     else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from evisynth.core.summary import Summary
 from evisynth.render.blocks import Number
+from evisynth.render.drawing import RADIUS
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.marks import Interval, Mark, Ring
 from evisynth.render.figures.rows import Band, Row, RowPlot
@@ -117,7 +118,8 @@ class Forest:
         for study in group.studies:
             size = max(1.5, 5 * (max(study.weight, 0) / heaviest) ** 0.5)  # its area is its weight
             marks: list[Mark] = [Interval(study.observed, "square", size)]
-            marks += [] if study.shrunken is None else [Ring(study.shrunken)]
+            if study.shrunken is not None:  # the smaller of the two lies on top
+                marks.insert(1 if size > RADIUS else 0, Ring(study.shrunken))
             values = [percent(study.weight, 1).text, self.units.cell(study.observed, like).text]
             yield Row(study.label, marks, study.sizes, values)
 

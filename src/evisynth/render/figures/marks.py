@@ -117,7 +117,7 @@ class Swarm:
         for n, (value, area) in enumerate(zip(self.values, self.areas, strict=True)):
             scatter = 14 * ((0.5 + n * 0.618) % 1 - 0.5)
             outline = circle(track.x(value), y + scatter, max(4.5 * math.sqrt(area), 1))
-            yield Shape(outline, GREY, GREY, 0.5, 0.3)
+            yield Shape(outline, fill=GREY, opacity=0.3 if len(self.values) < 50 else 0.15)
 
 
 class Mark(Protocol):

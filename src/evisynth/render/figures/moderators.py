@@ -71,7 +71,7 @@ def categories(
     rows = [
         Row(
             name,
-            [Interval(mean, "diamond", 4), Swarm(points.y.tolist(), points.weights.tolist())],
+            [Swarm(points.y.tolist(), points.weights.tolist()), Interval(mean, "diamond", 5)],
             [f"{k:,}"],
             [units.cell(mean, like).text],
             space=9,
