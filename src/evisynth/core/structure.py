@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
@@ -40,9 +40,11 @@ def fields_of(value: Any) -> dict[str, Any]:
 
 def sparse(value: Any) -> Any:
     """Plain data, without the fields that have their default or no finite value."""
+    if isinstance(value, str | float | int):
+        return plain(value)
     if hasattr(value, "__dataclass_fields__"):
-        own = ((name, getattr(value, name), d) for name, d in _defaults(value.__class__).items())
-        fields = {name: sparse(item) for name, item, default in own if item != default}
+        own = _defaults(value.__class__).items()
+        fields = {n: sparse(item) for n, default in own if (item := getattr(value, n)) != default}
         return {name: item for name, item in fields.items() if item is not None}
     if isinstance(value, Mapping):
         return {key: sparse(item) for key, item in value.items()}
@@ -64,14 +66,14 @@ def with_further[T](value: T, data: Mapping[str, Any]) -> T:
     return dataclasses.replace(value, **fields) if fields else value  # type: ignore[type-var]
 
 
-def leaves(data: Mapping[str, Any]) -> Leaves:
-    def walk(node: Mapping[str, Any], *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
-        for name, item in node.items():
-            yield from (
-                walk(item, *path, name) if isinstance(item, dict) else [((*path, name), item)]
-            )
-
-    return dict(walk(data))
+def leaves(data: Mapping[str, Any], path: tuple[str, ...] = ()) -> Leaves:
+    flat: Leaves = {}
+    for name, item in data.items():
+        if isinstance(item, dict):
+            flat |= leaves(item, (*path, name))
+        else:
+            flat[*path, name] = item
+    return flat
 
 
 def nested(flat: Leaves) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from evisynth.core.arrays import Floats
 from evisynth.core.estimate import Estimate
 from evisynth.core.text import folded, same_value
 from evisynth.evidence.risk_of_bias import DOMAIN_NUMBER, is_domain, rating
@@ -72,8 +72,8 @@ def category(value: object) -> str:
 
 
 def agree(one: Any, other: Any, tolerance: float) -> bool:
-    if one is None or other is None:
-        return one is other
+    if one == other or one is None or other is None:
+        return bool(one == other)
     if isinstance(one, str) or isinstance(other, str):
         return same_value(one, other) or category(one) == category(other)
     return math.isclose(one, other, rel_tol=max(tolerance, 1e-9))
@@ -94,19 +94,39 @@ def paired(
                 if n not in taken and (name := getattr(row, field)):
                     groups[plain_name(name)][side].append(n)
         for ones, others in filter(all, groups.values()):
-            left, right = [codings[0][i] for i in ones], [codings[1][j] for j in others]
+            left = [_Facts.of(codings[0][i]) for i in ones]
+            right = [_Facts.of(codings[1][j]) for j in others]
             costs = np.array([[_cost(a, b, by_paper) for b in right] for a in left])
-            chosen = zip(*linear_sum_assignment(costs), strict=True)
-            pairs += [(ones[i], others[j]) for i, j in chosen if costs[i, j] < _APART]
+            pairs += [(ones[i], others[j]) for i, j in _cheapest(costs) if costs[i, j] < _APART]
     return sorted(pairs)
 
 
-def _cost(one: Coded, other: Coded, papers: set[str]) -> float:
-    """`E1` of one paper is not `E1` of another, if both coders know both papers."""
-    own = {one.get("paper"), other.get("paper")}
-    if len(own) == 2 and own <= papers:
+def _cheapest(costs: Floats) -> Iterable[tuple[int, int]]:
+    if costs.size == 1:
+        return [(0, 0)]
+    from scipy.optimize import linear_sum_assignment  # slow to load
+
+    return zip(*linear_sum_assignment(costs), strict=True)
+
+
+class _Facts(NamedTuple):
+    """A row as sets, since each is held against every other of its label."""
+
+    paper: str | None
+    names: set[str]
+    values: set[tuple[str, object]]
+
+    @staticmethod
+    def of(row: Coded) -> "_Facts":
+        values = {(k, category(v) if isinstance(v, str) else v) for k, v in row.items()}
+        return _Facts(row.get("paper"), set(row), values)
+
+
+def _cost(one: _Facts, other: _Facts, papers: set[str]) -> float:
+    """The fields that differ. `E1` of one paper is not `E1` of another, if both know both."""
+    if one.paper != other.paper and one.paper in papers and other.paper in papers:
         return _APART
-    return sum(not agree(one.get(name), other.get(name), 0) for name in one | other)
+    return len(one.names | other.names) - len(one.values & other.values)
 
 
 def cohens_kappa(pairs: Sequence[tuple[object, object]]) -> float | None:

@@ -190,8 +190,10 @@ def moderator_value(value: object) -> Value | None:
     text = text_value(str(value).upper() if isinstance(value, bool) else value)
     if text is None or text in MISSING_TEXT:
         return None
+    if "," in text or not looks_like_number(text):  # 1,2 may be a list
+        return text
     try:
-        number = None if "," in text else parse_number(text)  # 1,2 may be a list
+        number = parse_number(text)
     except EvisynthError:
         return text
     return number + 0.0 if number is not None and is_quantity(text, number) else text
