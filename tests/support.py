@@ -14,6 +14,7 @@ from evisynth.core.errors import EvisynthError
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+FENCE = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", flags=re.DOTALL | re.MULTILINE)
 
 needs_shared = pytest.mark.skipif(
     not SHARED.is_dir(), reason="needs other people's data in ../shared/data"
@@ -53,6 +54,23 @@ def run_lines(cli, script):
             Path(file).write_text(done.stdout, encoding="utf-8")
         printed += done.output
     return " ".join(printed.split())
+
+
+def run_examples(page, cli, capsys):
+    """Saves a page's files, runs its code and checks the output that it shows."""
+    printed, namespace = "", {}
+    for language, name, text in FENCE.findall(page):
+        if name:
+            Path(name).write_text(text, encoding="utf-8")
+        elif language == "sh":
+            printed += " " + run_lines(cli, text)
+        elif language == "python":
+            exec(text, namespace)
+            printed += " " + " ".join(capsys.readouterr().out.split())
+        elif language == "text":
+            shown = [" ".join(line.split()) for line in text.splitlines()]
+            assert [line for line in shown if line != "…" and line not in printed] == []
+    return printed
 
 
 def frame(estimates, ses, **columns):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import evisynth
-from support import ROOT, TABLE_A, run_lines
+from support import ROOT, TABLE_A, run_examples, run_lines
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
@@ -23,13 +23,9 @@ def blocks(name, language):
     return re.findall(rf"^```{language}\n(.*?)^```", read(name), flags=re.DOTALL | re.MULTILINE)
 
 
-def test_the_tutorial_runs_and_prints_what_it_says(cli):
-    printed = run_lines(cli, "".join(blocks("docs/tutorial.md", "sh")))
-    for pattern in (r"-\d+\.\d ms \[.*?\]", r"gives a \d+% chance"):
-        assert re.search(pattern, read("docs/tutorial.md"))[0] in printed
+def test_the_tutorial_runs_and_prints_what_it_says(cli, capsys):
+    printed = run_examples(read("docs/tutorial.md"), cli, capsys)
     assert "German study added" in printed
-    assert "Continue: no boundary is reached at look 1" in printed
-    assert "Stop: the data show an effect at look 2" in printed
     assert "Sequential study" in cli("history").stdout
     assert cli.json("diff prereg.json")["changes"] == []
 
@@ -40,11 +36,10 @@ def test_the_readme_commands_run(cli):
     assert Path("attraction.html").is_file()
 
 
-def test_the_python_page_runs_and_names_everything_public():
-    namespace = {}
-    exec(blocks("docs/python.md", "python")[0], namespace)
-    assert namespace["pooled"].k == 5
+def test_the_python_page_runs_and_names_everything_public(cli, capsys):
     page = read("docs/python.md")
+    run_examples(page, cli, capsys)
+    assert evisynth.meta("preference").k == 5
     assert [name for name in evisynth.__all__ if not re.search(rf"[`.]{name}\b", page)] == []
 
 

@@ -45,7 +45,7 @@ local(envir = new.env(parent = baseenv()), {
     command <- function(...) {
       arguments <- list(...)
       measure <- unlist(lapply(arguments, function(x) {
-        if (inherits(x, "escalc")) attr(x[["yi"]], "measure")
+        if (is.data.frame(x)) attr(x[["yi"]], "measure")
       }))
       if (is.null(arguments[["scale"]]) && isTRUE(measure %in% names(scales))) {
         arguments[["scale"]] <- scales[[measure]]
