@@ -140,7 +140,7 @@ def _commands(folder: Path) -> Iterator[Row]:
     script = 'library(metafor); print(rma(estimate, sei = se, data = read.csv("12.csv")))'
     theirs, _ = run_command(RSCRIPT, "-e", script, cwd=folder, repeats=5)
     yield Row(
-        "`meta`, 12 studies", seconds, peak, "Rscript, metafor", theirs, "1×", seconds <= theirs
+        "`meta`, 12 studies", seconds, peak, "Rscript, metafor", theirs, "2×", 2 * seconds <= theirs
     )
     for flag in ([], ["--json"]):
         seconds, peak = run_command(EVISYNTH, "meta", "e100000", *flag, cwd=folder, repeats=1)

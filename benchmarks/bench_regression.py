@@ -1,4 +1,4 @@
-"""Crossed levels, correlated outcomes and many categories, beside metafor's sparse fit."""
+"""Crossed levels beside metafor's sparse fit; outcomes, many categories, and clustered families."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,17 +10,20 @@ import pandas as pd
 import evisynth
 from evisynth.pooling.classical import Classical
 from evisynth.pooling.data import Data, Outcomes
-from tables import literature
+from tables import SD, literature
 from timing import EVISYNTH, Row, best_time, run_command, run_r
 
 _PATIENCE = 30  # seconds; metafor takes minutes, so its time is a lower bound
 _METAFOR = """
 suppressMessages(library(metafor)); d <- read.csv(commandArgs(TRUE)[1])
 random <- list(~ 1 | study, ~ 1 | paper, ~ 1 | language)
-cat(system.time(try(silent = TRUE, {
-  setTimeLimit(elapsed = as.numeric(commandArgs(TRUE)[2]), transient = TRUE)
-  rma.mv(estimate, se^2, random = random, data = d, sparse = TRUE)
-}))[["elapsed"]])
+# In a child process, since a time limit cannot interrupt compiled code.
+job <- parallel::mcparallel(
+  system.time(rma.mv(estimate, se^2, random = random, data = d, sparse = TRUE))[["elapsed"]])
+patience <- as.numeric(commandArgs(TRUE)[2])
+done <- parallel::mccollect(job, wait = FALSE, timeout = patience)
+if (is.null(done)) invisible(tools::pskill(job$pid, tools::SIGKILL))
+cat(if (is.null(done)) patience else done[[1]])
 """
 
 
@@ -53,3 +56,13 @@ def rows() -> Iterator[Row]:
         seconds, peak = run_command(EVISYNTH, "meta", path, *words, repeats=1)
         task = "`meta`, 50 categories and papers, 600 estimates"
         yield Row(task, seconds, peak, target="300 MB", met=peak < 300)
+        literature(77).to_csv(path, index=False)
+        for command, *options in (
+            ("meta", "--family", "student-t"),
+            ("meta", "--family", "selection"),
+            ("sensitivity", "--sd", SD),
+        ):
+            seconds, peak = run_command(EVISYNTH, command, path, "--scale", "log-ms", *options)
+            name = " ".join([command, *options]) if command == "meta" else command
+            task = f"`{name}`, 77 estimates in 19 papers"
+            yield Row(task, seconds, peak, target="1.5 s", met=seconds < 1.5)

@@ -29,6 +29,7 @@ Evidence = Callable[[Floats, Floats], Floats]
 
 _FULL_GRID_UP_TO = 30  # rows
 _LATTICE = 2048  # nodes, for up to six parameters
+_FOR_TOTALS = 512  # an integral converges faster than a quantile
 _FOR_ROWS = 128  # of a lattice's nodes
 _MIN_ESS = 0.25  # of that of the posterior for which a lattice was laid
 
@@ -222,8 +223,12 @@ def log_integrals(
     likelihood: Likelihood, priors: Priors, log_factors: Sequence[Callable[[Fits], Floats]]
 ) -> Floats:
     """Of the posterior times each factor. One that drives τ far out gets nodes of its own."""
+
+    def each(fits: Fits) -> Floats:
+        return np.array([factor(fits) for factor in log_factors])
+
     try:
-        found = integrate(likelihood, priors, lambda at: np.array([f(at) for f in log_factors]))
+        found = integrate(likelihood, priors, each, _FOR_TOTALS)
     except IntegrationError:
         if len(log_factors) == 1:
             raise

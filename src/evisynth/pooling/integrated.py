@@ -19,6 +19,7 @@ from evisynth.pooling.variants import Parameters, Variants
 
 _BINS = 48  # of a distribution's location; a new study's SD has a sixth as many
 _FOR_STUDIES = 1000  # nodes
+_FOR_NESTED_STUDIES = 250  # where each holds integrals within integrals
 
 
 @dataclass(frozen=True)
@@ -168,10 +169,18 @@ class Integrated(Fit):
         places = np.searchsorted(np.cumsum(self._weights[order]), (np.arange(size) + 0.5) / size)
         return np.sort(order[places])
 
+    def _thinned(self, size: int) -> tuple[Ints, Floats]:
+        """At most so many nodes, and their weights."""
+        size = _FOR_NESTED_STUDIES if self.variants.depth > 1 else size
+        if size >= len(self._weights):
+            return np.arange(len(self._weights)), self._weights
+        nodes, counts = np.unique(self._evenly(size), return_counts=True)
+        return nodes, counts / size
+
     def shrunken(self) -> list[Summary]:
-        nodes, counts = np.unique(self._evenly(_FOR_STUDIES), return_counts=True)
+        nodes, weights = self._thinned(_FOR_STUDIES)
         means, sds = self._true_effects(nodes)
-        return mixture_summaries(counts / counts.sum(), means.T, sds.T)
+        return mixture_summaries(weights, means.T, sds.T)
 
     def draws(self, size: int, with_studies: bool, rng: np.random.Generator) -> Draws:
         nodes, shuffled = self._evenly(size), rng.permutation(size)
@@ -192,7 +201,8 @@ class Integrated(Fit):
             logs = self.variants.pointwise(at, centres) + np.log(self.variants.data.se)
             return np.exp(np.minimum(-logs, 700))
 
-        ratios = self._by_study(np.arange(len(self._weights)), reciprocal).T * self._weights
+        nodes, weights = self._thinned(len(self._weights))
+        ratios = self._by_study(nodes, reciprocal).T * weights
         logs = np.log(np.maximum(ratios, 1e-300))
         reliable = np.array([Weights(row).pareto_k <= MAX_PARETO_K for row in logs])
         return -log_sum(logs) - np.log(self.data.se), reliable

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from evisynth.commands.common.result import Analysis
 from evisynth.commands.common.units import Units
+from evisynth.commands.synthesis.meta_view import MAX_ROWS_SHOWN
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.core.summary import Summary
-from evisynth.render.blocks import Block, Cell, Rows, Section, Table, Text
+from evisynth.render.blocks import Block, Cell, Detail, Rows, Section, Table, Text
 from evisynth.render.figures import ladder
 from evisynth.render.numbers import count, fixed, number, p_value
 
@@ -121,8 +122,9 @@ class Influence(Analysis):
             "p",
         ]
         shown = [(row.study, row.mean) for row in ranked[:_MAX_SHOWN]]
+        table = Table("Each study left out", columns, Rows(self.studies, cells), of_studies=True)
         return [
             Text(lead),
             ladder.figure("leave-one-out", caption, shown, self.mean, units),
-            Table("Each study left out", columns, Rows(self.studies, cells), of_studies=True),
+            table if len(ranked) <= MAX_ROWS_SHOWN else Detail([table]),
         ]

@@ -37,7 +37,7 @@ from evisynth.render.numbers import (
 if TYPE_CHECKING:
     from evisynth.commands.synthesis.meta_result import ClassicalSummary, Group, Meta, PooledStudy
 
-_MAX_ROWS_SHOWN = 40  # in the terminal, without being asked
+MAX_ROWS_SHOWN = 40  # in the terminal, without being asked
 _EXPLANATION = (
     "Each study measures its own true effect with error, and the true effects vary around a mean "
     "with an SD called tau. Precise studies count for more. The interval for the mean says where "
@@ -56,7 +56,7 @@ def meta_view(meta: "Meta") -> Section:
         *_further_tables(meta),
         forest_figure(meta),
         *regression_figures(meta.pooled),
-        studies if meta.k <= _MAX_ROWS_SHOWN else Detail([studies]),
+        studies if meta.k <= MAX_ROWS_SHOWN else Detail([studies]),
     ]
     return Section("Pooled effect", blocks, _EXPLANATION)
 
@@ -109,18 +109,24 @@ def _study_table(meta: "Meta") -> Table:
     units = meta.units
     cell = partial(units.cell, like=like)
 
+    width = 2 if meta.pooled.model.is_common else 3  # one true effect leaves nothing to shrink
+    summaries: list[list[Cell]] = [
+        ["Mean", cell(meta.mean), ""],
+        ["New study", cell(meta.new_study), ""],
+    ]
+
     def row(study: "PooledStudy") -> list[Cell]:
-        return [study.study, cell(study.observed), cell(study.shrunken)]
+        return [study.study, *map(cell, (study.observed, study.shrunken)[: width - 1])]
 
     return Table(
         f"Studies ({units.header})",
-        ["Study", "Estimate", "Shrunken"],
+        ["Study", "Estimate", "Shrunken"][:width],
         Rows(meta.studies, row),
         forest=1,
         null=units.null,
         log_axis=units.log_axis,
         of_studies=True,
-        footer=[["Mean", cell(meta.mean), ""], ["New study", cell(meta.new_study), ""]],
+        footer=[summary[:width] for summary in summaries[: width - 1]],
     )
 
 

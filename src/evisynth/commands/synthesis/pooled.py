@@ -223,7 +223,7 @@ def pool(source: Evidence, options: Options) -> Pooled:
     if isinstance(source, MetaResult):
         pooled = cast("Pooled", source.pooled_evidence())
         earlier = pooled.options.given()
-        changes = {k: v for k, v in chosen.given().items() if earlier.get(k) is not v}
+        changes = {k: v for k, v in chosen.given().items() if earlier.get(k) != v}
         if late := changes.keys() & SourceOptions.declared.keys() - {"db"}:
             raise EvisynthError(
                 "These estimates are pooled already.", "Give {option} to `meta`.", min(late)

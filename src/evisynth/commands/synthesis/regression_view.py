@@ -67,10 +67,10 @@ def findings(meta: "Meta") -> Iterator[str]:
         elif test.p is not None:
             terms[test.p < 0.05].append(f"{test.term} ({p_text(test.p)})")
     if terms[True]:
-        rest = f", but not by {joined(terms[False], 'or')}" if terms[False] else ""
-        yield f"The studies show a difference by {joined(terms[True])}{rest}."
-    elif terms[False]:
-        yield f"The studies do not show a difference by {joined(terms[False], 'or')}."
+        yield f"The studies show a difference by {joined(terms[True])}."
+    if terms[False]:
+        lead = "They do not show one" if terms[True] else "The studies do not show a difference"
+        yield f"{lead} by {joined(terms[False], 'or')}."
 
 
 def tests_table(meta: "Meta") -> Table:
