@@ -1,3 +1,4 @@
+import functools
 import math
 from dataclasses import replace
 
@@ -13,13 +14,18 @@ Y, SE = TABLE_A.estimate.to_numpy(), TABLE_A.se.to_numpy()
 TAU = "halfnormal(20)"
 
 
+@functools.cache
 def likelihood(mean):
     """With tau integrated out by adaptive quadrature."""
 
+    rows = list(zip(((Y - mean) ** 2).tolist(), (SE**2).tolist(), strict=True))
+
     def joint(tau):
-        variance = SE**2 + tau**2
-        exponent = ((Y - mean) ** 2 / variance).sum() + tau**2 / 400
-        return math.exp(-exponent / 2) / math.sqrt((2 * np.pi * variance).prod() * np.pi * 200)
+        exponent, scale = tau**2 / 400, math.pi * 200
+        for square, own in rows:
+            exponent += square / (own + tau**2)
+            scale *= 2 * math.pi * (own + tau**2)
+        return math.exp(-exponent / 2) / math.sqrt(scale)
 
     return integrate.quad(joint, 0, 250, epsabs=0)[0]
 

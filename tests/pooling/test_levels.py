@@ -58,11 +58,12 @@ def test_outcomes_match_metafor(name, cluster):
     assert result.mean.estimate == close(sum(want["coefficients"][:2]))
 
 
-def test_layers_equal_dense_algebra():
+@pytest.mark.parametrize("crossed", [4, 9])
+def test_layers_equal_dense_algebra(crossed):
     rng, k = np.random.default_rng(1), 40
     sample, design = rng.integers(14, size=k), np.column_stack([np.ones(k), rng.normal(size=k)])
     outcomes = Outcomes(rng.integers(3, size=k), sample, np.full(3, 1 / 3), repeat=True)
-    levels = (sample // 2 * 2 + rng.integers(2, size=k), rng.integers(4, size=k))
+    levels = (sample // 2 * 2 + rng.integers(2, size=k), rng.integers(crossed, size=k))
     y, se = rng.normal(size=k), rng.uniform(0.2, 1, k)
     data = Data(y, se, design, sample, 0.6, levels, outcomes=outcomes)
     likelihood, point = Likelihood(data), rng.uniform(0.2, 1, 9)

@@ -69,10 +69,9 @@ def test_case_37():
 def test_a_terms_bayes_factor_is_that_of_exchangeable_categories():
     def evidence(covariance):
         taus = np.linspace(0, 2, 401)
-        densities = [
-            stats.multivariate_normal.pdf(M.estimate, cov=covariance + np.diag(M.se**2 + t**2) + 4)
-            for t in taus
-        ]
+        each = covariance + np.diag(M.se**2) + 4 + taus[:, None, None] ** 2 * np.eye(9)
+        y = M.estimate.to_numpy()
+        densities = np.exp(-np.linalg.inv(each) @ y @ y / 2) / np.linalg.det(each) ** 0.5
         return np.trapezoid(densities * stats.halfnorm.pdf(taus, scale=0.3), taus)
 
     same = np.equal.outer(*[pd.factorize(M.task)[0]] * 2) - 1 / 3
