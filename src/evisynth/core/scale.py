@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 from evisynth.core.errors import EvisynthError
@@ -218,6 +218,7 @@ def convert_sd(sd: float, at: float, unit: str, scale: str, baseline: float | No
     return sd / natural.slope(convert(at, unit, scale, baseline), baseline or math.nan)
 
 
+@lru_cache(maxsize=256)  # a table converts thousands of values
 def _natural_between(unit: str, scale: str, baseline: float | None) -> Natural:
     found = ((Scale.of(one).natural, other) for one, other in ((scale, unit), (unit, scale)))
     natural = next((n for n, other in found if n and n.is_named(other)), None)

@@ -1,5 +1,6 @@
 """Blocks as HTML, through the Jinja2 templates."""
 
+import functools
 import html
 import re
 import webbrowser
@@ -90,12 +91,19 @@ def jinja_environment(templates: Path | None, worded: Callable[[str], str]) -> j
     return environment
 
 
+@functools.cache
+def _bundled() -> jinja2.Environment:
+    """So that the pages of a site share their compiled templates."""
+    return jinja_environment(None, _for_page)
+
+
 def render_template(name: str, templates: Path | None = None, **context: Any) -> str:
     """A template from the user's folder if it is there, else the bundled one."""
     if templates and not templates.is_dir():
         raise EvisynthError(f"--templates '{templates}' is not a folder.")
     try:
-        return jinja_environment(templates, _for_page).get_template(name).render(context)
+        environment = jinja_environment(templates, _for_page) if templates else _bundled()
+        return environment.get_template(name).render(context)
     except jinja2.TemplateError as failure:
         if templates is None:
             raise

@@ -12,9 +12,9 @@ from evisynth.core.summary import Summary
 from evisynth.pooling.counts import group_of
 from evisynth.pooling.study_weights import study_weights
 from evisynth.pooling.units import Unit
-from evisynth.render.blocks import Figure, Sheets
-from evisynth.render.drawing import Drawing
+from evisynth.render.blocks import Figure
 from evisynth.render.figures import forest
+from evisynth.render.figures.rows import row_sheets
 from evisynth.render.numbers import counted, interval, number, p_value, percent
 
 if TYPE_CHECKING:
@@ -26,15 +26,13 @@ type Columns = dict[str, Callable[[Estimate], str]]
 
 
 def forest_figure(meta: "Meta") -> Figure:
-    def laid_out(width: float, height: float) -> list[Drawing]:
-        return _forest(meta).plot().sheets(width, height)
-
     caption = "Each study's estimate with its 95% interval, and the pooled effect."
     if meta.k > forest.MAX_LABELLED:
         caption = (
             f"The {meta.k:,} estimates in {forest.BINS} bins by rank, as median values and limits."
         )
-    return Figure("forest", caption, f"Forest plot. {meta.headline}", Sheets(laid_out))
+    draw = row_sheets(lambda: _forest(meta).plot())
+    return Figure("forest", caption, f"Forest plot. {meta.headline}", draw)
 
 
 def _forest(meta: "Meta") -> forest.Forest:

@@ -8,8 +8,9 @@ from evisynth.core.distribution import Distribution
 from evisynth.core.plain import NOT_IN_JSON
 from evisynth.core.summary import Summary
 from evisynth.evidence.rope import MEANINGS
-from evisynth.render.blocks import Block, Cell, Detail, Figure, Rows, Section, Sheets, Table, Text
+from evisynth.render.blocks import Block, Cell, Detail, Figure, Rows, Section, Table, Text
 from evisynth.render.figures import ridge
+from evisynth.render.figures.rows import row_sheets
 from evisynth.render.numbers import bayes_factor, interval, number, percent, span
 
 _MAX_ROWS_SHOWN = 20
@@ -193,4 +194,4 @@ class Rope(Analysis):
         if any(row.tuned_on for row in shown):
             caption += " * The model was tuned on this study."
         alt = f"Ridge plot of the studies against the prediction. {self.headline}"
-        return Figure("ridge", caption, alt, Sheets(plot.sheets))
+        return Figure("ridge", caption, alt, row_sheets(plot.plot))

@@ -7,11 +7,11 @@ import numpy as np
 
 from evisynth.core.arrays import Floats
 from evisynth.render.blocks import Sheets
-from evisynth.render.drawing import Drawing, Shape
+from evisynth.render.drawing import Shape
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.chart import Chart, Ruler, Series, band, sheet
 from evisynth.render.figures.marks import Diamond, Track, circle, rectangle
-from evisynth.render.figures.rows import Row, RowPlot
+from evisynth.render.figures.rows import Row, RowPlot, row_sheets
 from evisynth.render.figures.style import BLUE, GREY
 from evisynth.render.numbers import number
 
@@ -51,7 +51,7 @@ def proportions(
 ) -> Sheets:
     """A circle's area counts the subjects who share a proportion."""
 
-    def laid_out(width: float, height: float) -> list[Drawing]:
+    def plot() -> RowPlot:
         found = [np.unique((own * 48).round() / 48, return_counts=True) for own in by_subject]
         unit = min(9 / np.sqrt(max(counts.max(initial=1) for _, counts in found)), 3)
         rows = [
@@ -65,9 +65,9 @@ def proportions(
         ]
         axis = Axis("", name=f"Share of trials in which {meaning}")
         header = Row("Condition", after=["Mean"])
-        return RowPlot(header, rows, axis, (-0.05, 1.05)).sheets(width, height)
+        return RowPlot(header, rows, axis, (-0.05, 1.05))
 
-    return Sheets(laid_out)
+    return row_sheets(plot)
 
 
 def ratings(
@@ -79,7 +79,7 @@ def ratings(
 ) -> Sheets:
     """Each of the two arrays is conditions × categories."""
 
-    def laid_out(width: float, height: float) -> list[Drawing]:
+    def plot() -> RowPlot:
         places = np.linspace(0, len(_RAMP) - 1, len(names))
         channels = [np.interp(places, range(len(_RAMP)), one).astype(int) for one in _RAMP.T]
         colours = ["#{:02x}{:02x}{:02x}".format(*rgb) for rgb in zip(*channels, strict=True)]
@@ -94,9 +94,9 @@ def ratings(
         ]
         key = [band([], [], [], *named, 1) for named in zip(colours, names, strict=True)]
         header, axis = Row("Condition", after=["Mean"]), Axis("", name="Share of trials")
-        return RowPlot(header, rows, axis, (0, 1), key=key).sheets(width, height)
+        return RowPlot(header, rows, axis, (0, 1), key=key)
 
-    return Sheets(laid_out)
+    return row_sheets(plot)
 
 
 def calibration(predicted: Floats, observed: Floats, margins: Floats, unit: str) -> Sheets:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -120,9 +120,9 @@ class Chart:
     texts: Sequence[tuple[float, float, str]] = ()  # those that fit are written
 
 
-def sheet(charts: Callable[[], Sequence[Chart]], height: float = 290) -> Sheets:
+def sheet(charts: Callable[[], Iterable[Chart]], height: float = 290) -> Sheets:
     """Side by side where they fit, each `height` pixels high, with one key below them."""
-    return Sheets(partial(_laid_out, charts, height), is_paged=False)
+    return Sheets(partial(_laid_out, cache(lambda: list(charts())), height), is_paged=False)
 
 
 def _laid_out(

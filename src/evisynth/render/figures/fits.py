@@ -56,7 +56,7 @@ def replicates(observed: Floats, simulated: Sequence[Floats], scale: str) -> She
             along = Ruler.of(axis, *padded([*observed, rows.min(), rows.max()], axis))
             yield Chart(along, Ruler.plain("Share of trials below", 0, 1.02), series, title)
 
-    return sheet(lambda: list(charts()))
+    return sheet(charts)
 
 
 def category_replicates(
@@ -76,4 +76,4 @@ def category_replicates(
             )
             yield Chart(along, up, series, title)
 
-    return sheet(lambda: list(charts()))
+    return sheet(charts)

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from evisynth.core.summary import Summary
-from evisynth.render.blocks import Figure, Sheets
-from evisynth.render.drawing import Drawing
+from evisynth.render.blocks import Figure
 from evisynth.render.figures.forest import Units, axis_of, estimate_header, padded
 from evisynth.render.figures.marks import Interval
-from evisynth.render.figures.rows import Band, Row, RowPlot
+from evisynth.render.figures.rows import Band, Row, RowPlot, row_sheets
 from evisynth.render.figures.style import BLUE, SKY
 
 
 def figure(
     name: str, caption: str, rows: Sequence[tuple[str, Summary]], reference: Summary, units: Units
 ) -> Figure:
-    def laid_out(width: float, height: float) -> list[Drawing]:
+    def plot() -> RowPlot:
         ends = [end for _, s in (*rows, ("", reference)) for end in (s.lower, s.upper)]
         return RowPlot(
             Row("", after=[estimate_header(units)]),
@@ -25,8 +24,8 @@ def figure(
                 Band(reference.lower, reference.upper, SKY),
                 Band(reference.estimate, reference.estimate, BLUE),
             ],
-        ).sheets(width, height)
+        )
 
     alt = f"{caption} The table beside this figure has its numbers."
     caption += " The band is the main analysis's 95% interval."
-    return Figure(name, caption, alt, Sheets(laid_out))
+    return Figure(name, caption, alt, row_sheets(plot))

@@ -9,7 +9,6 @@ from scipy.special import ndtr
 from evisynth.core.distribution import Distribution
 from evisynth.core.scale import Scale, convert
 from evisynth.core.summary import TAILS
-from evisynth.render.drawing import Drawing
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.forest import padded
 from evisynth.render.figures.marks import Hill
@@ -44,7 +43,7 @@ class Ridges:
         """Times are converted at each study's own baseline; for the rest the axis converts."""
         return self.unit if Scale.of(self.scale).is_time else self.scale
 
-    def sheets(self, width: float, height: float) -> list[Drawing]:
+    def plot(self) -> RowPlot:
         axis = Axis(self.drawn_in, unit=None if self.unit == self.scale else self.unit)
         low, high = (convert(x, self.unit, self.drawn_in, None) for x in self.range)
         rows = [Row(r.label, [self._hill(r, GREY)], after=[r.verdict]) for r in self.studies]
@@ -60,8 +59,7 @@ class Ridges:
             {ridge.baseline for ridge in self.studies} if self.drawn_in != self.scale else ()
         )
         footnote = "Each study is converted at its own baseline." if len(baselines) > 1 else ""
-        plot = RowPlot(header, rows, axis, padded([low, high, *ends], axis), bands, footnote)
-        return plot.sheets(width, height)
+        return RowPlot(header, rows, axis, padded([low, high, *ends], axis), bands, footnote)
 
     def _quantiles(self, ridge: Ridge, shares: Sequence[float]) -> list[float]:
         found = ridge.distribution.quantile(shares).tolist()

@@ -1,9 +1,11 @@
 """A table with a plot as one of its columns: forest, ladder and ridge plots are all this."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from evisynth.render.blocks import Sheets
 from evisynth.render.drawing import LINE, Drawing, Label, Shape, text_width, wrapped
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.chart import Series, key
@@ -76,6 +78,12 @@ class RowPlot:
             )
             for n, rows in enumerate(pages, 1)
         ]
+
+
+def row_sheets(make: Callable[[], RowPlot]) -> Sheets:
+    """Made when it is first needed, and once for all widths."""
+    plot = functools.cache(make)
+    return Sheets(lambda width, height: plot().sheets(width, height))
 
 
 def _unbroken(rows: Sequence[Row]) -> Iterator[list[Row]]:

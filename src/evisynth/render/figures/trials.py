@@ -8,12 +8,12 @@ from scipy.special import ndtri
 
 from evisynth.core.arrays import Floats, Ints
 from evisynth.render.blocks import Sheets
-from evisynth.render.drawing import Drawing, Shape
+from evisynth.render.drawing import Shape
 from evisynth.render.figures.axis import Axis
 from evisynth.render.figures.chart import Chart, Ruler, Series, across, band, sheet, upright
 from evisynth.render.figures.forest import padded
 from evisynth.render.figures.marks import Diamond, Track, rectangle
-from evisynth.render.figures.rows import Row, RowPlot
+from evisynth.render.figures.rows import Row, RowPlot, row_sheets
 from evisynth.render.figures.style import BLUE, GREY, INK, VERMILION
 from evisynth.render.numbers import number
 
@@ -46,7 +46,7 @@ class _Box:
 
 
 def boxes(values: Floats, codes: Ints, labels: Sequence[str], unit: str) -> Sheets:
-    def laid_out(width: float, height: float) -> list[Drawing]:
+    def plot() -> RowPlot:
         axis = Axis("", name=f"Response ({unit})")
         cells = ((label, values[codes == n]) for n, label in enumerate(labels))
         rows = [
@@ -54,9 +54,9 @@ def boxes(values: Floats, codes: Ints, labels: Sequence[str], unit: str) -> Shee
             for label, own in cells
         ]
         limits = padded([values.min(), values.max()], axis)
-        return RowPlot(Row("Condition", after=["Mean"]), rows, axis, limits).sheets(width, height)
+        return RowPlot(Row("Condition", after=["Mean"]), rows, axis, limits)
 
-    return Sheets(laid_out)
+    return row_sheets(plot)
 
 
 def own_effects(effects: Mapping[str, Sequence[float]], unit: str) -> Sheets:
@@ -74,7 +74,7 @@ def own_effects(effects: Mapping[str, Sequence[float]], unit: str) -> Sheets:
             up = Ruler.whole(f"{name.capitalize()}s", 0, 1.05 * counts.max())
             yield Chart(along, up, series, f"By {name}")
 
-    return sheet(lambda: list(charts()), 250)
+    return sheet(charts, 250)
 
 
 def residual_plots(fitted: Floats, residuals: Floats, scale: str) -> Sheets:
