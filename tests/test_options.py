@@ -80,6 +80,21 @@ def test_a_note_is_worded_for_each_reader():
     assert (plain.for_page(), plain.option) == ("'--a' has no baseline.", "baseline")
 
 
+@pytest.mark.parametrize(
+    ("typed", "in_python"),
+    [
+        ("Name them with --contrast A B.", "Name them with `contrast=(A, B)`."),
+        ("Write --column rt=Total, or --id ID.", "Write `column='rt=Total'`, or `id=ID`."),
+        ("Give `--design two-group --sd 1`.", "Give `design='two-group', sd=1`."),
+        ("Give `--unit OR` or --rho.", "Give `unit='OR'` or `rho`."),
+        ("Use `fit --add-to`, or --sd.", "Use `fit(add_to=…)`, or `sd`."),
+        ("See `evisynth bf EFFECT --where a=b`.", "See `bf(EFFECT, where='a=b')`."),
+    ],
+)
+def test_a_remedy_reads_as_python(typed, in_python):
+    assert Note(typed).for_python() == in_python
+
+
 def test_python_is_told_of_keywords():
     with pytest.raises(evisynth.EvisynthError, match="Give `moderator` too"):
         evisynth.meta(TABLE_A, moderator_prior="normal(0,1)")

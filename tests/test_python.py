@@ -10,7 +10,6 @@ import pytest
 
 import evisynth
 from evisynth import r_interface
-from evisynth.commands.synthesis.options import MetaOptions
 from evisynth.render import progress
 from evisynth.render.blocks import Figure, Table
 from support import TABLE_A, refused
@@ -31,10 +30,9 @@ def test_other_types_give_the_same_result_and_record(given):
     assert evisynth.simulate(**DESIGN | given).to_json() == evisynth.simulate(**DESIGN).to_json()
 
 
-def test_a_checked_value_stays_the_same_object():
-    options = MetaOptions(where=("year<2020",), cluster=["lab", "paper"])
-    assert options.changed().where is options.where
-    assert options.changed().cluster is options.cluster
+def test_an_option_may_be_repeated_beside_a_pooled_result():
+    pooled = evisynth.meta(TABLE_A, where=["se>10"], method="reml")
+    assert evisynth.meta(pooled, where=["se>10"], method="REML").mean == pooled.mean
 
 
 def test_a_series_is_a_pair_or_a_mapping_as_the_option_needs():

@@ -12,7 +12,12 @@ Kind = Literal["done", "assumed", "caution", "refusal"]
 
 _FLAG = r"(?<![\w'\"-])--([a-z][a-z\d]*(?:-[a-z\d]+)*)"
 _VALUE = r"'[^']*'|\"[^\"]*\"|-?\d+(?:\.\d+)?\b(?! -?\d)"
-_MENTION = re.compile(rf"`{_FLAG}(?: ([^`]+))?`|{_FLAG}(?: ({_VALUE}))?")
+_PLACEHOLDERS = r"[A-Z]+(?: [A-Z]+)?\b(?!=)"
+_ASSIGNMENT = r"\w+=\S*[^\s.,;]"
+_MENTION = re.compile(
+    rf"`{_FLAG}(?: ([^`]+))?`|{_FLAG}(?: ({_VALUE}|{_PLACEHOLDERS}|{_ASSIGNMENT}))?"
+)
+_COMMAND_LINE = re.compile(r"(?<!\S)`(?:evisynth )?([a-z]+)((?: [A-Z]+)*) (--[^`]+)`")
 _CLAUSE_END = re.compile(r"(?<=[.;])\s+")
 
 
@@ -51,7 +56,7 @@ class Note(str):
         return note if isinstance(note, cls) else cls(note)
 
     def for_python(self) -> str:
-        return _MENTION.sub(_as_keyword, self)
+        return _MENTION.sub(_as_keyword, _COMMAND_LINE.sub(_as_call, self))
 
     def for_page(self) -> str:
         return _MENTION.sub(_as_words, self.text)
@@ -62,10 +67,26 @@ def _names_option(rest: str) -> bool:
 
 
 def _as_keyword(mention: re.Match[str]) -> str:
-    name, value = (mention[1] or mention[3]).replace("-", "_"), mention[2] or mention[4]
+    name, value = mention[1] or mention[3], mention[2] or mention[4]
     if value is None:
-        return f"`{name}`"
-    return f"`{name}={value if re.fullmatch(_VALUE, value) else repr(value)}`"
+        return f"`{name.replace('-', '_')}`"
+    if mention[4] and re.fullmatch(_PLACEHOLDERS, value):
+        value = f"({value.replace(' ', ', ')})" if " " in value else value
+        return f"`{name.replace('-', '_')}={value}`"
+    return f"`{_keywords(f'--{name} {value}')}`"
+
+
+def _as_call(line: re.Match[str]) -> str:
+    return f"`{line[1]}({', '.join([*line[2].split(), _keywords(line[3])])})`"
+
+
+def _keywords(flags: str) -> str:
+    given = (part.partition(" ") for part in f" {flags}".split(" --")[1:])
+    return ", ".join(f"{name.replace('-', '_')}={_literal(value)}" for name, _, value in given)
+
+
+def _literal(value: str) -> str:
+    return repr(value) if value and not re.fullmatch(_VALUE, value) else value or "…"
 
 
 def _as_words(mention: re.Match[str]) -> str:

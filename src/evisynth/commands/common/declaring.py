@@ -5,7 +5,6 @@ derived from the declaration. Modules of options import nothing heavy, so that `
 """
 
 import inspect
-import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -75,9 +74,7 @@ class Option:
         if self.choices:
             return choice(value, flag(self.name), self.choices)
         if type(value) in (list, tuple) and self.annotation is not bool:
-            items = type(value)(map(self.checked, value))
-            # Options are passed on from step to step, and a new object would count as a change.
-            return value if all(map(operator.is_, items, value)) else items
+            return type(value)(map(self.checked, value))
         if self.annotation is bool and value not in (False, True):
             raise EvisynthError(f"{flag(self.name)} is true or false, not {value!r}.")
         if isinstance(value, float) and not names & _FRACTIONS:
