@@ -10,7 +10,7 @@ from evisynth.commands.fit import bayes as fit_bayes
 from evisynth.commands.fit.options import FitOptions
 from evisynth.commands.fit.reading import read_model, read_trials
 from evisynth.commands.fit.request import Request
-from evisynth.inference import proposal, weights
+from evisynth.inference import nuts, proposal, weights
 from evisynth.mixed import marginal
 from evisynth.mixed.bayes_model import BayesModel
 from evisynth.mixed.cross_products import CrossProducts
@@ -249,6 +249,7 @@ def test_pymc_takes_over_from_poor_weights_and_agrees(simulate, monkeypatch):
         raise PoorWeightsError("forced")
 
     monkeypatch.setattr(fit_bayes, "posteriors", recorded)
+    monkeypatch.setattr(nuts, "_TUNING", 300)
     exact = evisynth.fit(frame, formula, save_posterior="importance.nc")
     monkeypatch.setattr(fit_bayes, "importance_engine", lambda *_: poor)
     sampled = evisynth.fit(frame, formula, save_posterior="pymc.nc")

@@ -210,3 +210,35 @@ def test_responses_that_are_words_or_counts_are_refused_with_a_remedy(trials):
         evisynth.fit(words, "speed ~ condition + (1 | subject)")
     with refused("one row for each trial"):
         evisynth.fit(trials, "cbind(x, 10 - x) ~ condition + (1 | subject)")
+
+
+def test_words_between_regions_split_no_region_by_position(simulate):
+    frame = simulate(12, 8)
+    words = [frame.assign(position=n + (frame.x > 0), region=None) for n in (0, 2, 4)]
+    words += [frame.assign(position=6 + (frame.x > 0), region="verb")]
+    words += [simulate(12, 8, seed=1).assign(position=9, region="end")]
+    fits = evisynth.fit(pd.concat(words, ignore_index=True)).fits
+    assert [(one.by, one.n) for one in fits] == [({"region": r}, 96) for r in ("verb", "end")]
+
+
+def test_without_correlations_a_weighted_contrast_has_its_own_slope(simulate):
+    frame = simulate(sds=(0.3, 0.4, 0.1, 0.3, 0.2))
+    cell = (frame.subject + frame.item) % 4
+    frame["condition"] = cell.map(dict(enumerate("cadb")))  # x is a and b against c and d
+    frame = frame.assign(ab=cell.map({1: 0.5, 3: -0.5}), cd=cell.map({0: 0.5, 2: -0.5})).fillna(0)
+
+    def formula(terms):
+        return f"log(rt) ~ {terms} + ({terms} || subject) + ({terms} || item)"
+
+    found = evisynth.fit(frame, formula("condition"), weights="a=1/2,b=1/2,c=-1/2,d=-1/2").effect
+    want = evisynth.fit(frame, formula("x + ab + cd")).effect
+    assert (found.estimate, found.sd, found.df) == pytest.approx((want.estimate, want.sd, want.df))
+
+
+def test_the_conditions_that_simulate_names_are_compared(trials):
+    cell = (trials.subject + trials.item) % 4
+    frame = trials.assign(condition=cell.map(dict(enumerate(["a_long", "b_short", "c", "d"]))))
+    assert evisynth.fit(frame).effect.name == "a_long minus b_short"
+    lettered = evisynth.fit(frame.assign(condition=frame.condition.str[0]))
+    assert lettered.effect is None
+    assert "The overall tests give: condition, F(3, " in str(lettered)

@@ -265,6 +265,25 @@ def _factor(name: str, factor: Factor, pairs: list[tuple[int, int]]) -> Predicto
     return Predictor(name, factor, coding, names, tuple(meanings), pair, chosen=chosen)
 
 
+def led_by(p: Predictor, weights: Floats) -> Predictor:
+    """A factor whose first column is this contrast, and whose others are orthogonal to it."""
+    rows = [np.full(len(weights), 1 / len(weights)), weights]
+    for row in np.eye(len(weights)):
+        for earlier in rows:
+            row = row - earlier * (row @ earlier) / (earlier @ earlier)
+        if (size := row.clip(0).sum()) > 1e-9:
+            rows.append(row / size)
+    labels = tuple(f"{p.name}[{n}]" for n in range(1, len(weights)))
+    meanings = tuple(
+        "the weights "
+        + ", ".join(
+            f"{level}: {w:.3g}" for level, w in zip(p.levels, row.round(9), strict=True) if w
+        )
+        for row in rows[1:]
+    )
+    return replace(p, coding=np.linalg.inv(rows)[:, 1:], labels=labels, meanings=meanings)
+
+
 def _check_spelling(predictor: Predictor, columns: Columns) -> None:
     """A mistyped level would become a condition of its own, and change every estimate."""
     name, levels, codes = predictor.name, predictor.levels, predictor.row_values.astype(np.intp)

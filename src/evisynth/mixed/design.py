@@ -10,8 +10,9 @@ import numpy as np
 from evisynth.core.arrays import Floats, Ints
 from evisynth.core.errors import EvisynthError, one_of
 from evisynth.design.cells import Grid
+from evisynth.design.focus import Focus
 from evisynth.design.formula import Formula, RandomTerms
-from evisynth.design.predictors import Contrast, Predictor, code_predictors
+from evisynth.design.predictors import Contrast, Predictor, code_predictors, led_by
 from evisynth.design.syntax import Node
 from evisynth.design.terms import Terms, coded_terms, first_dependent
 from evisynth.design.variables import Columns, Factor
@@ -42,10 +43,18 @@ class Design:
 
     @staticmethod
     def of(
-        formula: Formula, response: Floats, columns: Columns, contrasts: Sequence[Contrast] = ()
+        formula: Formula,
+        response: Floats,
+        columns: Columns,
+        contrasts: Sequence[Contrast] = (),
+        focus: Focus | None = None,
     ) -> "Design":
+        """A `focus` on one factor's levels gets a column of its own, and so its own slope."""
         _check_rows(len(columns), 1)
         coded = code_predictors(formula.variables, columns, contrasts)
+        if focus:
+            name = focus.predictors[0].name
+            coded |= {v: led_by(p, focus.weights) for v, p in coded.items() if p.name == name}
         terms = coded_terms(formula.fixed, formula.fixed, coded)
         fixed = terms.matrix(len(columns))
         _check_rows(*fixed.shape)

@@ -18,7 +18,7 @@ from evisynth.commands.fit.notes import design_notes
 from evisynth.commands.fit.options import FitOptions
 from evisynth.commands.fit.origin import origin
 from evisynth.commands.fit.reading import read_model, rival_formula
-from evisynth.commands.fit.registered import departures, registered_focus
+from evisynth.commands.fit.registered import departures, registered_focus, simulated_contrast
 from evisynth.commands.fit.request import Request
 from evisynth.commands.fit.scores import standardised
 from evisynth.commands.fit.sources import named_paths
@@ -38,8 +38,12 @@ def analysed(request: Request, trials: Trials) -> tuple[Fit, str]:
     """The result, and in words what its `stored` is. Nothing is stored."""
     options, target, notes = request.options, request.target, list[str]()
     model = read_model(request, trials.part(), notes)
-    if implied := storing.implied_contrast(request.stated, model.design):
+    implied = storing.implied_contrast(request.stated, model.design)
+    if not (request.stated or request.contrasts or request.names_effect or request.plan or target):
+        implied = simulated_contrast(model.design)
+    if implied:
         model = read_model(request, trials.part(), notes := [], implied)
+    model = model.recoded(model.formula, _focus(request, model.design))
     focus = _focus(request, model.design)
     model = standardised(model, focus, notes)
     design, outcome = model.design, model.outcome
@@ -72,7 +76,7 @@ def analysed(request: Request, trials: Trials) -> tuple[Fit, str]:
         own = storing.estimate_of(model, by_reml, focus, details)
         asked = priors.asked_priors(request, model, focus, own, named, notes)
         nulls = [priors.hypothesis(one, "--null", model) for one in listed(options.null) or [0]]
-        sampled, start = _for_sampling(request, model, by_reml, notes)
+        sampled, start = _for_sampling(request, model, by_reml, focus, notes)
         added = outcome.bayes(sampled, start, focus, asked, nulls, options, notes)
         result = replace(result, **added)
     if target and stored_focus:
@@ -108,20 +112,17 @@ def _compared(model: Model, options: FitOptions) -> LikelihoodRatio:
 
 
 def _for_sampling(
-    request: Request, model: Model, fit: MixedFit, notes: list[str]
+    request: Request, model: Model, fit: MixedFit, focus: Focus, notes: list[str]
 ) -> tuple[Model, MixedFit]:
     """The default model of many conditions has more correlations than can be sampled or learnt."""
     if request.formula or max(model.design.blocks) <= _MAX_CORRELATED:
         return model, fit
     random = tuple(replace(part, correlated=False) for part in model.formula.random)
-    formula = replace(model.formula, random=random)
-    design = Design.of(formula, model.design.response, model.trials, model.contrasts)
+    sampled = model.recoded(replace(model.formula, random=random), focus)
     count = sum(math.comb(size, 2) for size in model.design.blocks)
     text = f"The Bayesian model leaves out the {count} correlations among the random effects."
     notes.append(Note(text, "To keep them, give the model with --formula, and expect a long wait."))
-    subject, item = (*design.groups, None)[:2]
-    sampled = replace(model, formula=formula, design=design, subject=subject, item=item)
-    return sampled, model.outcome.fit(design, True, request.options.progress)
+    return sampled, model.outcome.fit(sampled.design, True, request.options.progress)
 
 
 def _check_bayes(design: Design, has_focus: bool) -> None:

@@ -85,7 +85,7 @@ class Fit(Analysis):
         return Section(
             self.title,
             [
-                *([Text(self.headline(self.effect))] if self.effect else []),
+                Text(self.headline(self.effect) if self.effect else self._overall()),
                 Quantities(list(self._overview())),
                 *bayes,
                 *self.effect_tables(),
@@ -125,6 +125,18 @@ class Fit(Analysis):
             else f" at a baseline of {number(self.in_ms.baseline)} ms"
         )
         return f"{text} {interval(first.natural, MS)}{at}, or {scaled}."
+
+    def _overall(self) -> str:
+        """Where no two conditions are singled out."""
+        tests = (
+            f"{t.term}, F({t.df1:g}, {number(t.df2)}) = {number(t.f)}, {_p(t.p)}"
+            for t in self.tests
+        )
+        return (
+            f"The overall tests give: {'; '.join(tests)}."
+            if self.tests
+            else "There is no predictor."
+        )
 
     def _sizes(self, rows: Sequence[Contrasted]) -> tuple[list[str], list[list[Cell]]]:
         """Headers and cells, in the natural unit where there is one and on the model's scale."""
@@ -188,6 +200,8 @@ class Fit(Analysis):
             for row, c in zip(rows, self.coefficients, strict=True):
                 row.append(in_ms.get(c.name, ""))
         yield Table("Fixed effects", header, rows)
+        criterion = "REML criterion" if self.method == "REML" else "Deviance"
+        yield Quantities([*self.coding.items(), (criterion, fixed(self.criterion, 2))])
         tests: list[list[Cell]] = [
             [t.term, number(t.f), count(round(t.df1)), number(t.df2), p_value(t.p)]
             for t in self.tests
@@ -197,8 +211,6 @@ class Fit(Analysis):
             yield table if any(t.df1 > 1 for t in self.tests) else Detail([table])
         if self.cells:
             yield self._cells_table() if len(self.cells) > 2 else Detail([self._cells_table()])
-        criterion = "REML criterion" if self.method == "REML" else "Deviance"
-        yield Quantities([*self.coding.items(), (criterion, fixed(self.criterion, 2))])
 
     def parameter_tables(self) -> Iterator[Block]:
         rows: list[list[Cell]] = []

@@ -48,7 +48,12 @@ def split_columns(request: Request, trials: Trials, notes: list[str]) -> list[st
         few = (h for h, column in trials.table.columns.items() if len(column.cells) <= 100)
         held += [h for h in few if levels and levels & set(trials.table.columns[h].texts)]
         held += [trials.header(name, "--within") for name in request.within]
-    trial, cell = (trials.combined([*units, *columns, *more]) for more in ([], held))
+
+    def codes() -> Iterator[Ints]:
+        trials.drop_missing([], columns)  # as are the words between a sentence's regions
+        return (trials.combined([*units, *columns, *more]) for more in ([], held))
+
+    trial, cell = codes()
     has_items = trials.usual("item") is not None
 
     def explains(header: str) -> bool:
@@ -70,7 +75,7 @@ def split_columns(request: Request, trials: Trials, notes: list[str]) -> list[st
             text = f"Each trial has a row for every {header}, so each {header} is fitted by itself."
             notes.append(Note(text, "Choose one with --where."))
             columns.append(header)
-            trial, cell = (combined([c, trials.combined([header])]) for c in (trial, cell))
+            trial, cell = codes()
     if has_items and _repeats(cell):
         _refuse_unknown_regions(
             request,
@@ -114,7 +119,6 @@ def _refuse_unknown_regions(
 def parts(
     request: Request, trials: Trials, columns: list[str]
 ) -> Iterator[tuple[dict[str, str], Request, Trials]]:
-    trials.drop_missing([], columns)
     measures = [trials.header(name, "--measure") for name in request.measures]
     if (count := (trials.combined(columns).max() + 1) * max(len(measures), 1)) > MAX_FITS:
         raise EvisynthError(

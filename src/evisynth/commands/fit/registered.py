@@ -16,7 +16,7 @@ from evisynth.core.notes import Note
 from evisynth.core.student import two_sided_p
 from evisynth.core.summary import Coefficient
 from evisynth.design.focus import Focus
-from evisynth.design.predictors import Predictor
+from evisynth.design.predictors import Contrast, Predictor
 from evisynth.mixed.design import Design, varies_within
 from evisynth.mixed.focus import focus_of
 from evisynth.render.numbers import p_value
@@ -29,6 +29,15 @@ def _in_planned_order(p: Predictor) -> bool:
     lettered = all(re.match(f"{chr(97 + i)}(_|$)", level) for i, level in enumerate(p.levels))
     planned = ("a1", "a2"), ("b1", "b2"), ("a1_b1", "a1_b2", "a2_b1", "a2_b2")
     return lettered or p.levels in planned
+
+
+def simulated_contrast(design: Design) -> Contrast | None:
+    """`simulate` names the two conditions that it compares, and only letters the others."""
+    for p in design.predictors:
+        is_named = ["_" in level for level in p.levels]
+        if is_named[:3] == [True, True, False] and _in_planned_order(p) and not p.chosen:
+            return f"{p.name}={p.levels[0]}", p.levels[1]
+    return None
 
 
 def registered_focus(design: Design, plan: Plan) -> Focus:
