@@ -73,7 +73,7 @@ class Option:
                 value = value[0]
         if self.choices:
             return choice(value, flag(self.name), self.choices)
-        if type(value) in (list, tuple) and self.annotation is not bool:
+        if type(value) in (list, tuple) and not names & {"bool", "Iterable"}:  # not long samples
             return type(value)(map(self.checked, value))
         if self.annotation is bool and value not in (False, True):
             raise EvisynthError(f"{flag(self.name)} is true or false, not {value!r}.")
