@@ -13,6 +13,7 @@ from evisynth.core.summary import Z
 from evisynth.mixed.cross_products import Grouping
 from evisynth.mixed.generalised.fit import fit_generalised
 from evisynth.planning.categorical import CategoricalMixed
+from evisynth.planning.layout import make_layout
 
 RATINGS = (0.05, 0.1, 0.2, 0.3, 0.35)
 
@@ -24,7 +25,9 @@ def run(
     trials = study.draw(size, study.central, rng)
     x = study.layout.coding[trials.condition]
     category = np.unique(trials.response, return_inverse=True)[1]
-    fit = fit_generalised(category, x, [Grouping(trials.subject, x), Grouping(trials.item, x)])
+    subjects = Grouping(trials.subject, study.layout.subject_coding[trials.condition])
+    items = Grouping(trials.item, study.layout.item_coding[trials.condition])
+    fit = fit_generalised(category, x, [subjects, items])
     estimate, se, df = fit.contrast([0, 1])
     profile, weights = fit.profile, fit.profile.search.likelihood.to_given[1]
     if study.central:
@@ -42,18 +45,21 @@ def run(
     }
 
 
-def cell(accuracy: float | None, subjects: int, items: int, slope=0.6, effect=0.0, quick=0) -> Cell:
+def cell(
+    accuracy: float | None, subjects: int, items: int, slope=0.6, effect=0.0, quick=0, between=None
+) -> Cell:
     thresholds = thresholds_of(RATINGS if accuracy is None else (1 - accuracy, accuracy))
     sds = (VarianceComponents(0.8, slope, 0.6, slope),)
-    study = CategoricalMixed(sds=sds, thresholds=tuple(thresholds), central=effect)
+    layout = make_layout(between=between)
+    study = CategoricalMixed(sds=sds, thresholds=tuple(thresholds), central=effect, layout=layout)
     labels = {
         "Response": "5 ratings" if accuracy is None else f"{accuracy:.0%} correct",
-        "Subjects × items": f"{subjects} × {items}",
+        "Subjects × items": f"{subjects} × {items}" + (f", between {between}" if between else ""),
         "Slope SDs": f"{slope:g}",
         "Effect": f"{effect:g}",
     }
     targets = {"Rejects the truth": (0.03, 0.07), "With glmer's z": (0, 1), "Penalised": (0, 1)}
-    return Cell(labels, partial(run, study, (subjects, items)), targets, 1000, quick)
+    return Cell(labels, partial(run, study, (subjects, items)), targets, 1500, quick)
 
 
 CELLS = [
@@ -68,6 +74,8 @@ CELLS = [
     cell(0.8, 40, 8, slope=1.0),
     cell(0.8, 40, 8, slope=0.0),
     cell(0.85, 40, 8, effect=1.0),
+    cell(0.8, 40, 8, between="items"),
+    cell(0.8, 16, 24, between="subjects"),
     cell(None, 40, 8),
     cell(None, 24, 16, effect=1.0),
     cell(None, 24, 16, effect=1.0),
