@@ -78,5 +78,4 @@ CELLS = [
     cell(0.8, 16, 24, between="subjects"),
     cell(None, 40, 8),
     cell(None, 24, 16, effect=1.0),
-    cell(None, 24, 16, effect=1.0),
 ]

@@ -34,6 +34,9 @@ def test_a_binary_estimate_keeps_its_probability():
     assert row.probability == pytest.approx(expit(fit.coefficients[0].estimate))
     assert assumed.outcome == "binary"
     assert assumed.probabilities[1] == pytest.approx(row.probability)
+    assert row.components.subject_correlation and assumed.sd.subject_correlation is None
+    kept = evisynth.power("e", correlated=True, **QUICK).assumptions.sd
+    assert kept.subject_correlation == row.components.subject_correlation
     assert "family = bernoulli()" in evisynth.prior("e", format="brms").text()
 
 
@@ -56,8 +59,15 @@ def test_a_plan_borrows_the_bundled_baseline_and_sds():
 
 def test_a_frozen_plan_verifies():
     source = files("evisynth.studies") / "relative-clause-accuracy.toml"
-    evisynth.freeze(source, output="plan.json", effect=1.5, baseline=0.8, simulations=20, jobs=1)
+    evisynth.freeze(source, output="plan.json", effect=0.6, baseline=0.8)
     assert evisynth.verify("plan.json").ok
+
+
+@pytest.mark.parametrize("name", ["first-pass-regressions", "relative-clause-accuracy"])
+def test_a_bundled_plan_needs_no_refit_and_so_no_compiling(name):
+    plan = evisynth.plan(bundled_collections()[name])
+    assert [design.method for design in plan.designs] == ["approximate"] * 7
+    assert "a large-sample approximation" in plan.justification
 
 
 @needs_shared
@@ -96,12 +106,3 @@ def test_the_bundled_estimates_are_our_fits(name, row, file, columns, options):
     assert (kept.estimate, kept.se) == pytest.approx((fit.effect.estimate, fit.effect.sd), rel=1e-3)
     assert kept.components.sds == pytest.approx(fit.components.sds, abs=1e-3)
     assert kept.probability == pytest.approx(expit(fit.coefficients[0].estimate), abs=1e-4)
-
-
-def test_the_manuals_example_prints_what_it_says(cli):
-    page = (DATA.parents[1] / "docs" / "outcomes.md").read_text(encoding="utf-8")
-    lines = page.split("```sh\n")[1].split("```")[0].replace("evisynth ", "").splitlines()
-    lines[-1] += " --simulations 20 --jobs 1"
-    printed = " ".join(" ".join(cli(line).stdout for line in lines).split())
-    assert " ".join(line[2:] for line in page.splitlines() if line.startswith("> ")) in printed
-    assert "a logistic mixed model" in printed

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize, minimize_scalar
-from scipy.special import chdtri, expit, logit, logsumexp, xlogy
+from scipy.special import chdtri, expit, logit, logsumexp, stdtrit, xlogy
 
 from evisynth.core.categories import average_probabilities, probabilities, scores
 from evisynth.mixed.cross_products import Grouping
@@ -124,6 +124,19 @@ def test_with_many_subjects_the_degrees_of_freedom_are_the_items():
     category, x, groupings = trials([-1, 0, 1], 400, 8)
     fit = fit_generalised(category, x[:, :2], groupings[:2])
     assert fit.contrast([0, 1])[2] == pytest.approx(8, abs=0.7)
+
+
+def test_coefficients_that_share_the_subjects_discount_the_likelihood_ratio():
+    """With many trials each, the test is the t-test of a regression on the subjects' log-odds."""
+    rng, subject = np.random.default_rng(0), np.repeat(np.arange(14), 600)
+    x = np.column_stack([np.ones(14), np.arange(14) % 2, rng.normal(size=(14, 2))])
+    latent = (1.2 * x[:, 1] - 0.6 + rng.normal(0, 0.8, 14))[subject]
+    category = (latent + rng.logistic(size=len(subject)) > 0) * 1
+    fit = fit_generalised(category, x[subject], [Grouping(subject, x[subject, :1])])
+    _, _, _, _, lower, upper = fit.test([0, 1, 0, 0])
+    squares = np.linalg.lstsq(x, logit(np.bincount(subject, category) / 600))[1][0]
+    se = np.sqrt(squares / 10 * np.linalg.inv(x.T @ x)[1, 1])
+    assert (upper - lower) / 2 == pytest.approx(stdtrit(10, 0.975) * se, rel=0.03)
 
 
 @pytest.mark.parametrize("thresholds", [[-2.0], [-1.0, 0.5]])

@@ -1,12 +1,15 @@
 """`power`, `plan` and `simulate` for binary and ordinal responses."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import expit, logit, stdtrit
 
 import evisynth
+from evisynth.commands.plan.gathering import gather
+from evisynth.commands.plan.options import PlanOptions
 from evisynth.core.components import VarianceComponents
 from evisynth.core.distribution import Distribution
 from evisynth.mixed.cross_products import Grouping
@@ -20,7 +23,7 @@ from support import DATA, refused
 
 SDS = "subject=0.8,subject_slope=0.5,item=0.5,item_slope=0.5"
 BINARY = {"outcome": "binary", "baseline": 0.8, "effect": 0.9, "sd": SDS}
-SMALL = {"subjects": 24, "items": 12, "simulations": 100, "jobs": 1}
+SMALL = {"subjects": 24, "items": 12}
 PINNED = json.loads((DATA / "outcomes" / "power.json").read_text())
 PAIRED = PairedResponses(
     sds=(VarianceComponents(1.2, 0, 0, 0),), thresholds=tuple(logit([0.25, 0.6])), central=0.0
@@ -52,11 +55,14 @@ def test_each_refit_has_the_likelihood_ratio_of_glmer():
 
 
 def test_binary_power_is_the_share_of_significant_refits():
-    design = study([-logit(0.8)])
-    fits = design.experiments((24, 12), Distribution.point(0.9), Engine(1, simulations=200, jobs=1))
+    design, effect = study([-logit(0.8)]), Distribution.point(0.9)
+    engine = Engine(1, simulations=200, jobs=1)
     rng = np.random.default_rng(2)
     _, _, estimate, se, df, *_ = simulate_rows(design, (24, 12), (0.9,), np.arange(500), rng)
-    assert agrees(chances.power_at(fits, 0.9), np.abs(estimate / se) > stdtrit(df, 0.975))
+    for refits, method in ("always", "rows"), ("if needed", "approximate"):
+        fits = replace(design, refits=refits).experiments((24, 12), effect, engine)
+        assert fits.method == method
+        assert agrees(chances.power_at(fits, 0.9), np.abs(estimate / se) > stdtrit(df, 0.975))
 
 
 def test_ordinal_power_is_that_of_refits_by_clmm():
@@ -99,27 +105,53 @@ def test_two_probabilities_are_an_effect_and_a_baseline():
 
 
 def test_a_plan_has_the_power_that_power_reports():
-    options = BINARY | {"items": 12, "simulations": 60, "jobs": 1}
+    options = BINARY | {"items": 12}
     design = evisynth.plan(**options).design
     assert 0.8 <= design.power < 0.83
     assert evisynth.power(**options, subjects=design.subjects).designs[0].power == design.power
 
 
 def test_the_planned_width_is_that_of_fitted_intervals():
-    options, size = BINARY | {"baseline": 0.9, "effect": 1.5}, {"subjects": 24, "items": 12}
-    formula = "response ~ condition + (condition || subject) + (condition || item)"
-    fits = [evisynth.fit(evisynth.simulate(**options, **size, seed=n), formula) for n in range(25)]
-    width = np.median([fit.effect.upper - fit.effect.lower for fit in fits])
-    assert evisynth.power(**options, **SMALL).designs[0].width == pytest.approx(width, rel=0.1)
+    design = study([-logit(0.9)])
+    widths = []
+    for seed in range(25):
+        trials = design.draw((24, 16), 1.5, np.random.default_rng(seed))
+        x = design.layout.coding[trials.condition]
+        groupings = [Grouping(trials.subject, x, False), Grouping(trials.item, x, False)]
+        lower, upper = fit_generalised(trials.response.astype(int), x, groupings).test([0, 1])[4:]
+        widths.append(upper - lower)
+    for refits in "always", "if needed":
+        engine = Engine(1, simulations=60, jobs=1)
+        fits = replace(design, refits=refits).experiments((24, 16), Distribution.point(1.5), engine)
+        assert chances.width_quantile(fits).value == pytest.approx(np.median(widths), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"correlated": True},
+        {"baseline": 0.95},
+        {"items": 6},
+        {"missing": 0.4, "subjects": 60},
+        {"sd": SDS.replace("0.8", "3")},
+        {"engine": "refit"},
+    ],
+    ids=str,
+)
+def test_designs_beyond_the_approximation_are_refitted(changes):
+    def is_approximated(options):
+        study = gather(None, PlanOptions(**options)).study
+        return study.is_approximated((options["subjects"], options["items"]))
+
+    assert is_approximated(BINARY | SMALL)
+    assert not is_approximated(BINARY | SMALL | changes)
 
 
 def test_two_groups_of_ratings_follow_whiteheads_formula():
     shares = np.array([0.2, 0.3, 0.3, 0.2])
     needed = 12 * (1.96 + 0.8416) ** 2 / (0.5**2 * (1 - np.sum(shares**3)))
-    plan = evisynth.plan(
-        categories=shares.tolist(), effect=0.5, design="two-group", simulations=100, jobs=1
-    )
-    assert plan.design.subjects == pytest.approx(needed, rel=0.05)
+    plan = evisynth.plan(categories=shares.tolist(), effect=0.5, design="two-group")
+    assert plan.design.subjects == pytest.approx(needed, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -127,13 +127,5 @@ def test_an_ordinal_posterior_has_thresholds_checks_and_draws_for_planning():
     assert fit.bayes.effect.estimate == pytest.approx(fit.effect.estimate, abs=fit.effect.sd / 2)
     assert fit.bayes.natural.estimate == pytest.approx(fit.natural.effect.estimate, abs=0.05)
     assert all(0.01 < check.p_above < 0.99 for check in fit.bayes.predictive)
-    power = evisynth.power(
-        effect=0.5,
-        categories=".2,.3,.5",
-        sd_from=fit,
-        subjects=24,
-        items=12,
-        simulations=40,
-        jobs=1,
-    )
+    power = evisynth.power(effect=0.5, categories=".2,.3,.5", sd_from=fit, subjects=24, items=12)
     assert power.assumptions.sd_varies and 0.1 < power.designs[0].power < 0.6

@@ -14,7 +14,7 @@ from evisynth.planning.study import MAX_SIZE
 
 CONVENTIONAL_POWER = 0.8
 MAX_GROWTH = 3  # more than this times the fallback's size buys too little to be a default
-_SHARE = 0.8  # of a ceiling
+SHARE = 0.8  # of a ceiling
 _NEAR = 0.04  # a target this close to its ceiling takes several times the size
 _AT_EASE = 0.9  # a target below this share of the ceiling need not be lowered
 _MORE_ITEMS = (1, 1.5, 2, 3)
@@ -52,4 +52,4 @@ def _within_reach(planner: Planner, held: Held, may_add_items: bool) -> tuple[Pl
 
 def _lowered(ceiling: float) -> float:
     """In whole percent, so that it can be typed."""
-    return math.floor(100 * _SHARE * ceiling) / 100
+    return math.floor(100 * SHARE * ceiling) / 100

@@ -2,6 +2,8 @@
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -10,9 +12,10 @@ from evisynth.commands.plan.options import PlanningOptions
 from evisynth.commands.plan.values import number_within, parts_of
 from evisynth.commands.plan.variability import CannotPlanError, Variability
 from evisynth.core.categories import MAX_CATEGORIES, thresholds_of
-from evisynth.core.components import VarianceComponents, parse_components
+from evisynth.core.components import CORRELATION_NAMES, VarianceComponents, parse_components
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Estimate
+from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_ODDS, Scale
 from evisynth.planning.categorical import OneResponse, PairedResponses, TwoGroupResponses
 from evisynth.planning.precedent import majority
@@ -113,6 +116,26 @@ def check_sizes(sds: Sequence[VarianceComponents], effect: float) -> None:
             f"An effect or an SD of {largest:g} is too large for {LOG_ODDS}.",
             "Check --effect and --sd.",
         )
+
+
+def as_modelled(variability: Variability, options: PlanningOptions) -> Variability:
+    """Without stored correlations that the planned model lacks.
+
+    A pilot often puts one at ±1 by chance, and off 50% that would shift every simulated estimate.
+    """
+    sd: Any = options.sd
+    untyped = [name for name in CORRELATION_NAMES if not sd or name not in parse_components(sd)]
+    stored = any(getattr(own, name) for own in variability.sds for name in untyped)
+    if options.correlated or not variability.studies or not stored:
+        return variability
+    note = Note(
+        "The stored correlations of intercepts with slopes are left out, as in the planned model.",
+        "For a model that has them, add {option}.",
+        option="correlated",
+        kind="assumed",
+    )
+    sds = tuple(replace(own, **dict.fromkeys(untyped)) for own in variability.sds)
+    return replace(variability, sds=sds, notes=(*variability.notes, note))
 
 
 def one_response(

@@ -6,6 +6,7 @@ from evisynth.commands.plan import looks_result, power_result
 from evisynth.commands.plan.assumptions import size_text, with_error
 from evisynth.core.notes import Note
 from evisynth.core.version import VERSION
+from evisynth.planning.fallback import SHARE
 from evisynth.planning.outcome import Outcome
 from evisynth.render.numbers import counted, number, percent
 
@@ -57,8 +58,11 @@ def _instead(plan: "Plan") -> str | None:
         return None
     size = plan.assumptions.size_text(lower.subjects, lower.items)
     cost = f", at a cost of {number(lower.cost)}" if lower.cost else ""
-    is_lowered = lower.target.name == "assurance" and lower.target.value < plan.target.value
-    why = ", about four fifths of the most that is possible" if is_lowered else ""
+    why = ""
+    if lower.target.name == "assurance" and lower.target.value < plan.target.value:
+        is_held = plan.searched != "cost" and lower.target.value <= SHARE * plan.ceiling
+        most = f"any number of {plan.searched}" if is_held else "any number of subjects and items"
+        why = f", about four fifths of what {most if lower.items else 'any size'} could give"
     return (
         f"Plan for {'up to ' if lower.design.looks else ''}{size}{cost}. That gives "
         f"{_a_chance(percent(lower.design.assurance).text)} {_SUCCESS}{why}."

@@ -42,10 +42,26 @@ class Power(Analysis):
 
     frame_key = "designs"
 
+    @property
+    def headline(self) -> str:
+        """The chances of the smallest design and of the largest."""
+        assumed = self.assumptions
+        ends = (
+            pick(self.designs, key=lambda d: d.subjects * (d.items or 1)) for pick in (min, max)
+        )
+        said = []
+        for design in {(one.subjects, one.items): one for one in ends}.values():
+            size = ("up to " if design.looks else "") + size_text(design.subjects, design.items)
+            text = f"With {size}, power is {percent(design.power)}"
+            if assumed.effect.sd:
+                name = "assurance" if said else "the chance of success (assurance)"
+                text += f" at the mean effect, and {name} is {percent(design.assurance)}"
+            said.append(f"{text}.")
+        return " ".join([*said, *assumed.provisos])
+
     def view(self) -> Section:
         assumed, designs = self.assumptions, self.designs
-        blocks: list[Block] = [assumed.view(common_simulations(designs))]
-        blocks += map(Text, assumed.provisos)
+        blocks: list[Block] = [Text(self.headline), assumed.view(common_simulations(designs))]
         blocks += tables(assumed, designs, ("significance", "precision", "evidence", "looks"))
         if row := self.zero_slope:
             size = size_text(row.subjects, row.items)

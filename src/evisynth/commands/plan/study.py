@@ -198,6 +198,8 @@ def _categorical(
         return categorical.one_response(options, cuts, effect)
     variability, shared = _crossed_fields(options, stored, needs_residual=False)
     categorical.check_sizes(variability.sds, effect)
+    variability = categorical.as_modelled(variability, options)
+    shared["sds"] = variability.sds
     cuts = categorical.thresholds(
         options, outcome, variability.studies or stored.rows, stored.risks
     )
