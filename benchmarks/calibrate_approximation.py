@@ -31,7 +31,7 @@ def _cell(
 
     def run(rng: np.random.Generator) -> dict[str, float]:
         study, (outcome,) = planned().assumptions.study, planned().designs
-        rows = simulate_rows(study, size, (0.0, effect), np.array([2, 1]), rng)
+        rows = simulate_rows(study, size, (0.0, effect), np.array([3, 1]), rng)  # one of each
         signal, control, estimate, se, df = rows[:5]
         null, real = np.abs(estimate / se) > stdtrit(df, 0.975)
         # The control is standard normal, so this guess at the result has a known mean. Taking

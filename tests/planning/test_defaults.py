@@ -47,15 +47,18 @@ def test_a_plan_for_power_gives_its_real_chance():
     assert f"expected direction is {found.design.assurance:.0%}" in found.headline
 
 
-def test_an_effect_of_doubtful_sign_gets_four_fifths_of_what_is_possible():
-    found = evisynth.plan(effect="normal(0.1,0.4)", scale="smd")
+def test_an_effect_of_doubtful_sign_gets_up_to_twice_the_size_for_four_fifths_of_its_ceiling():
+    options = {"effect": "normal(0.1,0.4)", "scale": "smd"}
+    found = evisynth.plan(**options)
     assert (found.reachable, found.subjects) == (False, None)
-    assert found.fallback.target.value == math.floor(80 * stats.norm.cdf(0.25)) / 100 == 0.47
+    share = math.floor(80 * stats.norm.cdf(0.25)) / 100
+    least = evisynth.plan(**options, target=f"assurance={share}").subjects
+    assert 1.5 * least < found.chosen.subjects <= 2 * least < found.conventional.subjects
     rng = np.random.default_rng(2)
     real = t_tests_succeed(rng.normal(0.1, 0.4, 5000), found.fallback.subjects, rng)
-    assert real == pytest.approx(0.47, abs=0.021)
-    assert f"We will test {found.fallback.subjects} subjects" in found.justification
-    same = evisynth.plan(effect="normal(0.1,0.4)", scale="smd", target="assurance=0.47")
+    assert real == pytest.approx(found.fallback.target.value, abs=0.021)
+    assert f"We will test {found.fallback.subjects:,} subjects" in found.justification
+    same = evisynth.plan(**options, target=str(found.fallback.target))
     assert same.subjects == found.chosen.subjects
 
 
@@ -64,6 +67,13 @@ def test_a_fallback_is_not_a_little_smaller_than_the_conventional_size(sd):
     found = evisynth.plan(effect="normal(0.05,0.052)", **design)
     assert found.fallback.subjects == evisynth.plan(effect=0.05, **design).subjects
     assert f"{found.fallback.design.assurance:.0%} chance" in found.headline
+
+
+def test_the_fallback_does_not_jump_up_as_the_evidence_grows():
+    means = np.arange(0.08, 0.3, 0.03)
+    plans = [evisynth.plan(effect=f"normal({mean},0.4)", scale="smd") for mean in means]
+    steps = np.diff(np.log([plan.chosen.subjects for plan in plans]))
+    assert steps.max() < 0.1  # the aim is in whole percent
 
 
 def test_evidence_of_selective_reporting_is_carried_into_the_plan():
@@ -90,7 +100,7 @@ def test_only_items_that_were_not_given_are_raised(studies):
     assert f"32 items were raised to {free.fallback.items}" in " ".join(free.notes)
     assert free.fallback.design.assurance >= 0.8
     assert held.fallback.items == 32
-    assert held.fallback.target.value == pytest.approx(0.8 * held.ceiling, abs=0.01)
+    assert 0.8 * held.ceiling - 0.01 < held.fallback.design.assurance < held.ceiling
 
 
 def test_the_whole_chain_runs_on_a_fallback(cli):

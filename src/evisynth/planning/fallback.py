@@ -1,9 +1,9 @@
 """What to run when a target of assurance is out of reach, or only just within it.
 
 Assurance cannot pass the chance that the effect has the expected sign. Four fifths of that ceiling
-is a mean power of 80% over the effects that have it, which some design always reaches. Where
-the conventional size is a little larger than that, it is taken instead: caution about the effect
-should not shrink a study.
+is a mean power of 80% over the effects that have it, which some design always reaches. Caution
+about the effect should not shrink a study, so that size is raised to the conventional one, but at
+most doubled.
 """
 
 import itertools
@@ -14,6 +14,7 @@ from evisynth.planning.study import MAX_SIZE
 
 CONVENTIONAL_POWER = 0.8
 MAX_GROWTH = 3  # more than this times the fallback's size buys too little to be a default
+_MAX_RAISE = 2  # of that size, towards the conventional one
 SHARE = 0.8  # of a ceiling
 _NEAR = 0.04  # a target this close to its ceiling takes several times the size
 _AT_EASE = 0.9  # a target below this share of the ceiling need not be lowered
@@ -28,8 +29,14 @@ def fallback_problem(
         return found
     lower, held = found
     usual = planner.aiming_at("power", CONVENTIONAL_POWER)
-    size, conventional = (each.without_looks.solve(*held) or 0 for each in (lower, usual))
-    return (usual, held) if size < conventional <= MAX_GROWTH * size else found
+    size, conventional = (each.without_looks.solve(*held) or math.inf for each in (lower, usual))
+    if conventional <= size:
+        return found
+    if conventional <= (most := int(min(_MAX_RAISE * size, MAX_SIZE))):
+        return usual, held
+    reached = lower.without_looks.measure(held[0] or most, held[1] or most).value
+    aim = min(math.floor(100 * reached) / 100, planner.target.value)
+    return (planner.aiming_at("assurance", aim), held) if aim > lower.target.value else found
 
 
 def _within_reach(planner: Planner, held: Held, may_add_items: bool) -> tuple[Planner, Held] | None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from evisynth.commands.plan.plan_result import Plan
 
 GIVEN = "nothing"  # what is searched where the whole size is given
+_ROUNDING = 0.015  # of an aim to whole percent, and of a simulated ceiling
 _SUCCESS = "of a significant result in the expected direction (assurance)"
 
 
@@ -59,10 +60,12 @@ def _instead(plan: "Plan") -> str | None:
     size = plan.assumptions.size_text(lower.subjects, lower.items)
     cost = f", at a cost of {number(lower.cost)}" if lower.cost else ""
     why = ""
-    if lower.target.name == "assurance" and lower.target.value < plan.target.value:
-        is_held = plan.searched != "cost" and lower.target.value <= SHARE * plan.ceiling
-        most = f"any number of {plan.searched}" if is_held else "any number of subjects and items"
-        why = f", about four fifths of what {most if lower.items else 'any size'} could give"
+    if lower.target.name == "assurance" and (aim := lower.target.value) < plan.target.value:
+        why = ", and a larger study would add little"
+        if abs(aim - SHARE * plan.ceiling) < _ROUNDING and plan.searched != "cost":
+            why = f", about four fifths of what any number of {plan.searched} could give"
+        elif abs(aim - SHARE * plan.ceiling_any_design) < _ROUNDING:
+            why = ", about four fifths of what any number of subjects and items could give"
     return (
         f"Plan for {'up to ' if lower.design.looks else ''}{size}{cost}. That gives "
         f"{_a_chance(percent(lower.design.assurance).text)} {_SUCCESS}{why}."

@@ -46,6 +46,11 @@ _CROSSED_ONLY = (
 _MAX_SD_RATIO = 1000
 _UNIT_SD = (VarianceComponents(0, 0, 0, 0, 1.0),)  # for designs that have no SD to give
 _TWO_RISKS = ("odds", "risk", "difference")
+_EVENTS = Note(
+    "For a hazard or rate ratio and an SD of 1, each subject in this plan stands for one event "
+    "(Schoenfeld's formula). Divide by the share of subjects who will have the event.",
+    kind="caution",
+)
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,8 @@ def make_study(
     elif kind := _T_TESTS.get(design):
         variability = score_variability(kind, options.sd, stored.rows, stored.scale)
         study = kind(sds=variability.sds, standardised=stored.scale.standardised_by == "conditions")
+        if stored.scale.is_ratio and stored.scale.counts not in _TWO_RISKS and kind is TwoGroup:
+            variability = replace(variability, notes=(_EVENTS,))
         if "design" not in options and stored.scale.standardised_by != "change":
             variability = replace(variability, notes=(_design_note(study, variability),))
     else:
