@@ -1,5 +1,6 @@
 """Searches for a sample size."""
 
+import functools
 import math
 
 import pytest
@@ -163,7 +164,8 @@ def test_a_given_size_is_justified_with_what_it_achieves(sd):
 
 
 def test_a_width_is_understood_in_either_unit(studies):
-    found = evisynth.plan(studies, target="width=27", items=48)
+    plan = functools.partial(evisynth.plan, studies, items=48, bias="none", simulations=1000)
+    found = plan(target="width=27")
     centre, half = found.assumptions.effect.estimate, found.target.value / 2
     assert to_ms(centre + half, 450) - to_ms(centre - half, 450) == pytest.approx(27)
     assert "The width 27 was read as ms. --unit says otherwise." in found.notes
@@ -173,8 +175,8 @@ def test_a_width_is_understood_in_either_unit(studies):
         {"target": "width"},
         {"target": f"width={2 * half}"},
     ):
-        assert evisynth.plan(studies, items=48, **same).subjects == found.subjects
-    surer = evisynth.plan(studies, target="width", items=48, chance=0.9)
+        assert plan(**same).subjects == found.subjects
+    surer = plan(target="width", chance=0.9)
     assert surer.design.narrow_enough == pytest.approx(0.9, abs=0.02)
 
 

@@ -27,10 +27,11 @@ def test_fit_recovers_the_effect_with_its_sign_and_the_components(cli, studies):
 
 def test_a_bayesian_fit_supplies_uncertain_components(cli, sd):
     cli(f"simulate --effect 0.1 --sd {sd} --subjects 20 --items 12 --output pilot.csv")
-    Path("fit.json").write_text(cli("fit pilot.csv --bayes --json").stdout)
+    Path("fit.json").write_text(cli("fit pilot.csv --bayes --draws 2000 --json").stdout)
     size = {"effect": 0.1, "subjects": 100, "items": 24}
     from_file = evisynth.power(**size, sd_from="fit.json").designs[0]
-    from_result = evisynth.power(**size, sd_from=evisynth.fit("pilot.csv", bayes=True)).designs[0]
+    fit = evisynth.fit("pilot.csv", bayes=True, draws=2000)
+    from_result = evisynth.power(**size, sd_from=fit).designs[0]
     assert from_file.power == from_result.power
     assert from_file.power_distribution.upper - from_file.power_distribution.lower > 0.2
 

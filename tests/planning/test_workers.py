@@ -16,8 +16,8 @@ def run(sd):
 
 
 def test_the_number_of_workers_changes_nothing(run):
-    assert run(jobs=2) == run(jobs=1) == run()
-    assert run(seed=2)[0]["power"] != run()[0]["power"]
+    assert run(jobs=2) == run(jobs=1) == (usual := run())
+    assert run(seed=2)[0]["power"] != usual[0]["power"]
 
 
 def test_a_dask_cluster_gives_the_same_answer(run):
