@@ -19,7 +19,7 @@ from evisynth.mixed.cross_products import Grouping
 from evisynth.mixed.generalised.fit import GeneralisedFit, fit_generalised
 from timing import EVISYNTH, Row, best_time, run_command, run_r
 
-SIZES = {(40, 16): 5, (48, 32): 3, (300, 48): 1}  # and the number of data sets
+SIZES = {(40, 16): 5, (48, 32): 2, (300, 48): 1}  # and the number of data sets
 SDS = "subject=0.8,subject_slope=0.4,item=0.5,item_slope=0.4"
 BINARY = {"outcome": "binary", "baseline": 0.85, "effect": 0.4, "sd": SDS}
 ORDINAL = {"categories": ".05,.1,.1,.15,.2,.2,.2", "effect": 0.4, "sd": SDS}
@@ -118,7 +118,10 @@ def fits(size: tuple[int, int], count: int, folder: Path) -> Iterator[Row]:
             f"Uncorrelated logistic model, {name}", ours(frames, False), "GPBoost", theirs, 3
         )
 
-    runs, seeds = 100, iter(range(9))  # a seed's results are remembered, so each run has its own
+    runs, seeds = (
+        100 if size[0] < 100 else 20,
+        iter(range(9)),
+    )  # a seed's results are remembered, so each run has its own
     options = BINARY | {"subjects": size[0], "items": size[1], "correlated": True, "jobs": 1}
     seconds = best_time(
         lambda: evisynth.power(**options, engine="refit", simulations=runs, seed=next(seeds)), 3
@@ -127,7 +130,7 @@ def fits(size: tuple[int, int], count: int, folder: Path) -> Iterator[Row]:
     yield beside(f"One simulated experiment, maximal logistic, {name}", each, "glmer", glmer, 300)
 
     frames, task = [experiment(size, 0, ORDINAL)], f"Maximal ordinal model, 7 categories, {name}"
-    if size[0] > 100:
+    if size != (40, 16):
         yield Row(f"{task} (clmm is too slow to run here)", ours(frames))
     else:
         yield beside(task, ours(frames), "clmm", peer_seconds("clmm", frames, folder), 300)
@@ -147,15 +150,14 @@ def commands(folder: Path) -> Iterator[Row]:
         task = f"`fit --bayes`, logistic, {size[0]} × {size[1]}"
         yield Row(task, seconds, megabytes, target="10 s", met=seconds < 10)
     words = [f"--{name}={value}" for name, value in BINARY.items()]
-    seconds, megabytes = run_command(EVISYNTH, "plan", *words, "--items", 32, repeats=1)
-    yield Row(
-        "`plan --outcome binary`, 32 items", seconds, megabytes, target="10 s", met=seconds < 10
-    )
-    for size in ((5000, 200), (1000, 1000)):
-        experiment(size, 0, BINARY).to_csv(path, index=False)
-        seconds, megabytes = run_command(*fit, repeats=1)
-        task = f"`fit`, a million binary trials ({size[0]:,} × {size[1]:,}), whole command"
-        yield Row(task, seconds, megabytes, target="1 GB", met=megabytes < 1000)
+    plan, task = (EVISYNTH, "plan", *words, "--items", 32), "`plan --outcome binary`, 32 items"
+    seconds, megabytes = run_command(*plan)
+    yield Row(task, seconds, megabytes, target="2 s", met=seconds < 2)
+    yield Row(f"{task}, by refitting", *run_command(*plan, "--simulations", 200, repeats=1))
+    experiment((5000, 200), 0, BINARY).to_csv(path, index=False)
+    seconds, megabytes = run_command(*fit, repeats=1)
+    task = "`fit`, a million binary trials (5,000 × 200), whole command"
+    yield Row(task, seconds, megabytes, target="1 GB", met=megabytes < 1000)
 
 
 def rows() -> Iterator[Row]:

@@ -41,7 +41,7 @@ LME4_LOOKS = LME4.replace(
 )
 
 
-def lme4(subjects: int, items: int, bar: str, missing: float = 0, runs: int = 100) -> float:
+def lme4(subjects: int, items: int, bar: str, missing: float = 0, runs: int = 50) -> float:
     return run_r(LME4, subjects, items, bar, missing, runs)[0]
 
 

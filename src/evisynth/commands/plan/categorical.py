@@ -134,7 +134,8 @@ def as_modelled(variability: Variability, options: PlanningOptions) -> Variabili
         option="correlated",
         kind="assumed",
     )
-    sds = tuple(replace(own, **dict.fromkeys(untyped)) for own in variability.sds)
+    dropped: dict[str, Any] = dict.fromkeys(untyped)
+    sds = tuple(replace(own, **dropped) for own in variability.sds)
     return replace(variability, sds=sds, notes=(*variability.notes, note))
 
 

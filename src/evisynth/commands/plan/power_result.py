@@ -49,7 +49,7 @@ class Power(Analysis):
         ends = (
             pick(self.designs, key=lambda d: d.subjects * (d.items or 1)) for pick in (min, max)
         )
-        said = []
+        said: list[str] = []
         for design in {(one.subjects, one.items): one for one in ends}.values():
             size = ("up to " if design.looks else "") + size_text(design.subjects, design.items)
             text = f"With {size}, power is {percent(design.power)}"
