@@ -202,7 +202,7 @@ def test_a_site_survives_an_empty_effect_and_awkward_names(cli, monkeypatch):
 
 def test_each_sensitivity_row_is_the_analysis_that_it_names(demo_store):
     name = "agreement-attraction"
-    goal = {"target": "assurance=0.7", "items": 48}
+    goal = {"target": "assurance=0.5", "items": 48}
     rows = {row.name: row for row in evisynth.sensitivity(name, no_sampling=True, **goal).rows}
     same = {
         "Main analysis": {},

@@ -152,4 +152,6 @@ class Report(Result):
     def view(self) -> Section:
         rows = [(page.effect.name, page.path or "not written") for page in self.pages]
         wrote = Text(f"Wrote {self.path}")
-        return Section("", [wrote, Quantities(rows)] if len(rows) > 1 else [wrote])
+        if len(rows) > 1:
+            return Section("", [wrote, Quantities(rows)])
+        return Section("", [wrote, *(Text(p.chain.meta.headline) for p in self.pages if p.chain)])

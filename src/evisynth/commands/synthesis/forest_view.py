@@ -101,7 +101,7 @@ def _size_columns(pooled: Pooled) -> Columns:
     choices: list[Columns] = [
         {f"Group {n} events/n": _of_group(n, _events) for n in (1, 2)},
         {"Events/n": lambda row: _ratio(row.reported.get("events"), row.reported.get("n"))},
-        {f"Group {n} n": _of_group(n, _size) for n in (1, 2)},
+        {f"Group\N{NO-BREAK SPACE}{n} n": _of_group(n, _size) for n in (1, 2)},
         {
             "Subjects" if is_experimental else "n": lambda row: _whole(row.subjects),
             "Items": lambda row: _whole(row.items),
