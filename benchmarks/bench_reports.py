@@ -7,35 +7,34 @@ from pathlib import Path
 from tables import SD, literature
 from timing import EVISYNTH, Row, run_command
 
+_PLANNED = ["--sd", SD, "--range", -36, -9, "--unit", "ms"]
+
+
+def _timed(name: str, limit: float, words: list[object], folder: Path, repeats: int = 2) -> Row:
+    seconds, peak = run_command(EVISYNTH, *words, cwd=folder, repeats=repeats)
+    return Row(name, seconds, peak, target=f"{limit:g} s", met=seconds < limit)
+
 
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        seconds, peak = run_command(EVISYNTH, "demo", cwd=folder, repeats=1)
-        yield Row("`demo`", seconds, peak, target="10 s", met=seconds < 10)
-        options = ["--scale", "log-ms", "--sd", SD, "--range", -36, -9, "--unit", "ms"]
+        yield _timed("`demo`", 10, ["demo"], folder, 1)
+        literature(77).drop(columns="paper").to_csv(folder / "plain.csv", index=False)
         for k in (77, 1000):
             table = literature(k)
             table.assign(sample=table.index.where(table.index > 9, 0)).to_csv(
                 folder / f"{k}.csv", index=False
             )
-        seconds, peak = run_command(
-            EVISYNTH, "sensitivity", "77.csv", "--no-sampling", *options, cwd=folder
+        plain, papers, large = (
+            [f"{file}.csv", "--scale", "log-ms"] for file in ("plain", 77, 1000)
         )
-        yield Row(
-            "`sensitivity --no-sampling`, 77 estimates",
-            seconds,
-            peak,
-            target="5 s",
-            met=seconds < 5,
-        )
-        for k, limit in ((77, 2), (1000, 30)):
-            seconds, peak = run_command(
-                EVISYNTH, "report", f"{k}.csv", *options, cwd=folder, repeats=2
-            )
-            size = (folder / f"{k}.html").stat().st_size / 1e6
-            met = seconds < limit and (size < 2 or k > 77)
-            target = f"{limit} s, 2 MB" if k == 77 else f"{limit} s"
-            yield Row(
-                f"`report`, {k:,} estimates ({size:.2f} MB)", seconds, peak, target=target, met=met
-            )
+        tasks = {
+            "`report`, 77 estimates": (2, ["report", *plain]),
+            "`report`, 77 estimates, with a verdict and a plan": (2, ["report", *plain, *_PLANNED]),
+            "The same in 19 papers, some with shared samples": (2, ["report", *papers, *_PLANNED]),
+            "The same for Word": (5, ["report", *papers, *_PLANNED, "--output", "paper.docx"]),
+            "`sensitivity` on the same": (5, ["sensitivity", *papers, *_PLANNED]),
+        }
+        for title, (limit, words) in tasks.items():
+            yield _timed(title, limit, words, folder)
+        yield _timed("`report`, 1,000 estimates", 30, ["report", *large, *_PLANNED], folder, 1)

@@ -72,7 +72,7 @@ class ReportOptions(
     templates: str | Path | None = option(
         "A folder of templates that replace the bundled ones.", default=None, recorded=False
     )
-    sampling: bool = option("Give the Student-t row even if it is slow.", default=False)
+    sampling: bool = option("Give the sensitivity rows that are slow too.", default=False)
 
 
 class FreezeOptions(
