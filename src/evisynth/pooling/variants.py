@@ -159,6 +159,7 @@ class Variants:
         size = 2 * self._batch_size
         if len(which) <= size:
             return part(0)
+        np.empty(3_000_000)  # once it has freed so much, glibc stops unmapping every temporary
         errors = np.errstate(**np.geterr())  # which a new thread would not inherit
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
             return list(itertools.chain(*pool.map(errors(part), range(0, len(which), size))))
