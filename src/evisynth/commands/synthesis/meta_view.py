@@ -169,7 +169,8 @@ def _further_tables(meta: "Meta") -> Iterator[Block]:
         means = ["ms", "Baseline", meta.scale] if meta.in_ms else units.headers()
         columns = ["Subgroup", "Studies", *means, "Tau"]
         rows = [_subgroup_row(meta, group) for group in meta.subgroups]
-        yield Table("Subgroups, each pooled on its own", columns, rows)
+        end = -1 if meta.pooled.model.is_common else None
+        yield Table("Subgroups, each pooled on its own", columns[:end], [r[:end] for r in rows])
         if difference := subgroup_difference(meta):
             text = f"Difference between subgroups: {difference}."
             if meta.subgroup_test and meta.tests and not meta.pooled.model.is_common:
