@@ -145,7 +145,7 @@ def test_a_wrong_pattern_shows_although_it_is_right_on_average():
     ranges = {f"S{n}": (-y - 15, -y + 15) for n, y in enumerate(Y.tolist())}
     found = evisynth.models(collection((Prediction("m", "ms", -30, 40, by_study=ranges),)), **TAU)
     assert "as well as no effect" in found.headline
-    assert "3 of 6 intervals miss" in str(found)
+    assert "on average; 3/6 miss" in str(found)
 
 
 def test_the_command_takes_several_effects_and_draws_them(cli):

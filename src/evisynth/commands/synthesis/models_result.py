@@ -155,7 +155,7 @@ class Models(Analysis):
             meaning = MEANINGS[test.verdict].split(":")[0]
             if test.studies:
                 missed = sum(study.is_missed for study in test.studies)
-                meaning += f" on average; {missed} of {len(test.studies)} intervals miss"
+                meaning = f"on average; {missed}/{len(test.studies)} miss"
             lower, upper = map(test.units.value, test.predicted)
             return [
                 test.model,

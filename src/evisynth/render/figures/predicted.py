@@ -31,14 +31,15 @@ def predicted_against_observed(panels: Sequence[Panel]) -> Sheets:
     """A colour for each model, and a marker for each subset."""
     points = [point for panel in panels for point in panel.points]
     colours = dict(zip(dict.fromkeys(p.model for p in points), itertools.cycle(SERIES)))
-    subsets = dict.fromkeys(p.subset for p in points if p.subset)
+    means = [point for point in points if point.subset]
+    subsets = dict.fromkeys(p.subset for p in means)
     markers = dict(zip(subsets, itertools.cycle(MARKERS)))
 
     def marks(point: Point, step: float) -> Iterator[Series]:
         seen, middle, colour = point.observed, sum(point.predicted) / 2, colours[point.model]
-        # Rivals face the same observation, so their bars are moved a little apart.
-        rank = list(colours).index(point.model) - (len(colours) - 1) / 2
-        level = seen.estimate + (step * rank if point.subset else 0)
+        # Rivals that face the same observation have their bars moved a little apart.
+        rivals = [p for p in means if p.observed == seen] if point.subset else [point]
+        level = seen.estimate + step * (rivals.index(point) - (len(rivals) - 1) / 2)
         yield Series([middle] * 2, [seen.lower, seen.upper], colour)
         yield Series(point.predicted, [level] * 2, colour, point.model)
         yield Series([middle], [level], colour, "", "points", markers.get(point.subset, "ring"))
