@@ -22,7 +22,7 @@ SECTIONS = {
     "regression": "Meta-regression",
     "bias": "Selective reporting and other families",
     "store": "Tables and the store",
-    "raw": "Raw results",
+    "raw": "Raw results and whole experiments",
     "fit": "Linear mixed models",
     "outcomes": "Accuracy and ratings",
     "planning": "Planning",
