@@ -118,10 +118,8 @@ def fits(size: tuple[int, int], count: int, folder: Path) -> Iterator[Row]:
             f"Uncorrelated logistic model, {name}", ours(frames, False), "GPBoost", theirs, 3
         )
 
-    runs, seeds = (
-        100 if size[0] < 100 else 20,
-        iter(range(9)),
-    )  # a seed's results are remembered, so each run has its own
+    runs = 100 if size[0] < 100 else 20
+    seeds = iter(range(9))  # a seed's results are remembered, so each run has its own
     options = BINARY | {"subjects": size[0], "items": size[1], "correlated": True, "jobs": 1}
     seconds = best_time(
         lambda: evisynth.power(**options, engine="refit", simulations=runs, seed=next(seeds)), 3

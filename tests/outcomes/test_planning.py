@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, logit, stdtrit
+from scipy.stats import nct
 
 import evisynth
 from evisynth.commands.plan.gathering import gather
@@ -63,6 +64,17 @@ def test_binary_power_is_the_share_of_significant_refits():
         fits = replace(design, refits=refits).experiments((24, 12), effect, engine)
         assert fits.method == method
         assert agrees(chances.power_at(fits, 0.9), np.abs(estimate / se) > stdtrit(df, 0.975))
+
+
+def test_with_endless_subjects_the_approximation_is_a_test_over_items():
+    """Its deviance falls by m log(1 + t²/(m − 1)), which is read as a t on m degrees of freedom."""
+    design = study(sd=(0, 0, 0, 0.5))
+    fits = design.experiments((10**6, 16), Distribution.point(0.3), Engine(1))
+    critical = np.sqrt(15 * np.expm1(17 / 16 * np.log1p(stdtrit(16, 0.975) ** 2 / 16)))
+    for effect in 0, 0.3:
+        t = nct(15, effect / 0.125)
+        exact = t.sf(critical) + t.cdf(-critical)
+        assert chances.power_at(fits, effect).value == pytest.approx(exact, abs=0.002)
 
 
 def test_ordinal_power_is_that_of_refits_by_clmm():
@@ -130,6 +142,7 @@ def test_the_planned_width_is_that_of_fitted_intervals():
     "changes",
     [
         {"correlated": True},
+        {"contrast": "1,-.5,-.5", "subjects": 60},
         {"baseline": 0.95},
         {"items": 6},
         {"missing": 0.4, "subjects": 60},

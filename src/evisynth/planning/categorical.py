@@ -158,7 +158,8 @@ class CategoricalMixed(Categorical, Crossed):
         return np.asarray(sum(((coding @ own) * coding).sum(axis=1) for coding, own in parts))
 
     def is_regular(self, size: Size) -> bool:
-        if self.correlated or size[0] < _MIN_SUBJECTS or size[1] < _MIN_ITEMS:
+        is_lopsided = len({round(abs(weight), 9) for weight in self.layout.weights} - {0}) > 1
+        if self.correlated or is_lopsided or size[0] < _MIN_SUBJECTS or size[1] < _MIN_ITEMS:
             return False
         sd, information = pooled_components(self.sds), self.total_information(size)
         # `fit` turns to its penalty if the better condition comes out beyond 99%. That is to be
