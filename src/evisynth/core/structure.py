@@ -16,7 +16,7 @@ _WORDS = {str: "text", float: "a number", int: "a whole number", bool: "true or 
 
 
 @cache
-def _defaults(kind: Any) -> dict[str, Any]:
+def defaults_of(kind: Any) -> dict[str, Any]:
     return {
         f.name: f.default if f.default_factory is dataclasses.MISSING else f.default_factory()
         for f in dataclasses.fields(kind)
@@ -43,7 +43,7 @@ def sparse(value: Any) -> Any:
     if isinstance(value, str | float | int):
         return plain(value)
     if hasattr(value, "__dataclass_fields__"):
-        own = _defaults(value.__class__).items()
+        own = defaults_of(value.__class__).items()
         fields = {n: sparse(item) for n, default in own if (item := getattr(value, n)) != default}
         return {name: item for name, item in fields.items() if item is not None}
     if isinstance(value, Mapping):
@@ -53,7 +53,7 @@ def sparse(value: Any) -> Any:
 
 def further_values(value: Any) -> dict[str, Any]:
     """Those of the further fields that are set."""
-    defaults = _defaults(value.__class__)
+    defaults = defaults_of(value.__class__)
     found = ((name, getattr(value, name)) for name in further_fields(value.__class__))
     return {name: item for name, item in found if item != defaults[name]}
 
@@ -122,7 +122,7 @@ def _record(kind: Any, data: Any, place: str) -> Any:
         raise EvisynthError(
             f"{prefix}{min(unknown)}: there is no such field.", f"Choose from {one_of(types, 40)}."
         )
-    required = {name: None for name, d in _defaults(kind).items() if d is dataclasses.MISSING}
+    required = {name: None for name, d in defaults_of(kind).items() if d is dataclasses.MISSING}
     return kind(**{k: from_plain(types[k], v, prefix + k) for k, v in {**required, **data}.items()})
 
 

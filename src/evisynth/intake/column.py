@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, overload
 
 import numpy as np
@@ -21,7 +22,7 @@ class Column(Sequence[str]):
 
     @staticmethod
     def of(cells: Sequence[Cell]) -> "Column":
-        position = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+        position = dict(zip(dict.fromkeys(cells), count()))
         codes = np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
         return Column(list(position), codes)
 

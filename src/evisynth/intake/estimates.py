@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any
 
 from evisynth.core.components import complete_components
@@ -104,9 +104,11 @@ def read_estimates(
     estimates = []
     bad: dict[int, str] = {}
     lacking: dict[int, str] = {}
-    parts = (
-        by_row(part, len(table)) for part in (columns, moderators, components, reported, further)
-    )
+    parts = [by_row(columns, len(table)), by_row(moderators, len(table))]
+    parts += [
+        by_row(p, len(table)) if p else repeat({}, len(table))
+        for p in (components, reported, further)
+    ]
     for row, (own, described, sd, figures, cells) in enumerate(zip(*parts, strict=True)):
         if row % 1000 == 0:
             progress(row, len(table))

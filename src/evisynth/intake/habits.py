@@ -35,6 +35,7 @@ _PERHAPS_SUMMARY = re.compile(
     rf"|gesamt|insgesamt|totaal|totale|合计|合計){_DETAIL}",
     re.IGNORECASE,
 )
+_WITH_FIGURES = re.compile(r"total events|heterogeneity|test for|[rfce]e model", re.IGNORECASE)
 _YEAR = re.compile(r"(1[6-9]|20)\d\d(?!\d)|[^\W\d]")  # or "in press", but not a sum of years
 _DITTO = frozenset({'"', "''", "”", "〃", "ditto", "idem", "ibid", "same as above", "同上"})
 _AUTHOR_NAMES = ("author", "authors", "firstauthor")
@@ -51,7 +52,8 @@ def drop_summary_rows(reading: Reading) -> None:
     # The word may stand under the labels, under the papers, or in the first column.
     headers = [reading.mapping["study"], reading.mapping.get("paper"), next(iter(table.columns))]
     columns = [table.columns[header] for header in dict.fromkeys(headers) if header]
-    texts = [text for column in columns for text in column.texts]
+    # Most labels end in a year or a number, which a summary has only after one of these.
+    texts = [t for c in columns for t in c.texts if not t[-1:].isdigit() or _WITH_FIGURES.match(t)]
     suspects = {*filter(_SUMMARY.fullmatch, texts), *filter(_PERHAPS_SUMMARY.fullmatch, texts)}
     if not suspects:
         return
@@ -74,7 +76,7 @@ def drop_summary_rows(reading: Reading) -> None:
 def repeat_dittos(reading: Reading) -> None:
     filled = {}
     for header, column in reading.table.columns.items():
-        texts = [cell for cell in column.cells if isinstance(cell, str)]
+        texts = column.texts if isinstance(column.cells, list) else []
         if not any(map(" ".join(texts).casefold().__contains__, _DITTO)):
             continue
         marks = {text for text in texts if text.casefold().rstrip(".") in _DITTO}

@@ -3,13 +3,14 @@
 import math
 import os
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -206,24 +207,24 @@ def _from_frame(name: str, frame: "pd.DataFrame", decimal: str | None, max_rows:
     )
 
 
-class _Coder(dict[Cell, int]):
-    """Cleans each distinct cell once, and numbers the clean ones."""
+class _Coder:
+    """Numbers a column's distinct cells as they come, so that each is cleaned only once."""
 
-    def __init__(self, guarded: bool) -> None:
-        self.guarded = guarded  # only text files hide formulas behind an apostrophe
-        self.clean: dict[Cell, int] = {}
+    def __init__(self) -> None:
+        self.numbers: dict[Cell, int] = defaultdict(count().__next__)
         self.codes = array("i")
 
-    def __missing__(self, cell: Cell) -> int:
-        clean = cell
-        if isinstance(cell, str):
-            is_plain = cell.isascii() and "'" not in cell
-            clean = cell.strip() if is_plain else _cleaned(cell, self.guarded)
-        self[cell] = code = self.clean.setdefault(clean, len(self.clean))
-        return code
+    def extend(self, cells: Iterable[Cell]) -> None:
+        self.codes.extend(map(self.numbers.__getitem__, cells))
 
-    def column(self) -> Column:
-        return Column(list(self.clean), np.array(self.codes, np.intp))
+    def column(self, guarded: bool) -> Column:
+        """Only text files are `guarded`: they hide formulas behind an apostrophe."""
+        cells: list[Any] = list(self.numbers)
+        if {*map(type, cells)} == {str} and (text := "".join(cells)).isascii() and "'" not in text:
+            clean = Column.of(list(map(str.strip, cells)))
+        else:
+            clean = Column.of([_cleaned(c, guarded) if isinstance(c, str) else c for c in cells])
+        return Column(clean.cells, clean.codes[np.array(self.codes, np.intp)])
 
 
 def _cleaned(cell: str, guarded: bool) -> str:
@@ -238,7 +239,7 @@ def _collect(
     if len(header) > MAX_COLUMNS:
         raise EvisynthError(f"{name} is over the limit of {MAX_COLUMNS:,} columns. Drop some.")
     width = len(header)
-    coders = [_Coder(bool(delimiter)) for _ in header]
+    coders = [_Coder() for _ in header]
     lines = array("l")
     notes: list[str] = []
     following = list(islice(rows, _BATCH))
@@ -256,10 +257,10 @@ def _collect(
                 kept.append(row if len(row) == width else _fit(name, line, row, header, delimiter))
                 lines.append(line)
         for coder, cells in zip(coders, zip(*kept, strict=True), strict=False):
-            coder.codes.extend(map(coder.__getitem__, cells))
+            coder.extend(cells)
         if len(lines) > max_rows:
             raise files.too_many_rows(name, max_rows)
-    columns = _named(name, header, [coder.column() for coder in coders], keys)
+    columns = _named(name, header, [coder.column(bool(delimiter)) for coder in coders], keys)
     return Table(name, columns, lines, delimiter, decimal, tuple(notes))
 
 

@@ -6,12 +6,21 @@ The further fields share one column of JSON, `details`, so that a new one needs 
 import dataclasses
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
+from itertools import repeat
 from operator import attrgetter
 from typing import Any, get_origin
 
-from evisynth.core.structure import annotations, from_plain, further_fields, further_values, sparse
+from evisynth.core.structure import (
+    annotations,
+    defaults_of,
+    from_plain,
+    further_fields,
+    further_values,
+    sparse,
+)
 
 type Columns = dict[str, Sequence[Any]]
 
@@ -70,21 +79,26 @@ def _details(kind: type, values: Sequence[Any]) -> list[str | None]:
     return cells
 
 
-def values_of[T](kind: Callable[..., T], columns: Columns) -> list[T]:
-    fields = (
-        _READ[annotation](columns[name]) if annotation in _READ else columns[name]
+def values_of(kind: Any, columns: Columns) -> list[Any]:
+    """Filled column by column, which takes half the time of a frozen class's own `__init__`."""
+    count = len(next(iter(columns.values())))
+    values = list(map(object.__new__, repeat(kind, count)))
+    details = columns.get("details") or [None] * count
+    further = {text: _further(kind, text) for text in set(details)}
+    cells = {
+        name: _READ[annotation](columns[name]) if annotation in _READ else columns[name]
         for name, annotation in _types(kind).items()
-    )
-    details = columns.get("details") or ()
-    makers = {text: partial(kind, **_further(kind, text)) for text in set(details) if text}
-    if not makers:
-        return list(map(kind, *fields))
-    return [makers.get(text, kind)(*row) for text, *row in zip(details, *fields, strict=True)]
+    }
+    for name in further_fields(kind):
+        cells[name] = map({text: own[name] for text, own in further.items()}.get, details)
+    for name, column in cells.items():
+        deque(map(object.__setattr__, values, repeat(name), column), maxlen=0)
+    return values
 
 
-def _further(kind: Any, text: str) -> dict[str, Any]:
-    types = annotations(kind)
-    return {name: from_plain(types[name], item, name) for name, item in json.loads(text).items()}
+def _further(kind: Any, text: str | None) -> dict[str, Any]:
+    types, stored = annotations(kind), json.loads(text or "{}")
+    return defaults_of(kind) | {n: from_plain(types[n], item, n) for n, item in stored.items()}
 
 
 def fetched(cursor: sqlite3.Cursor) -> Columns:
