@@ -131,6 +131,8 @@ def test_positive_estimates_without_intervals_may_be_either():
     ]
     for logs in shown_to_be_logs:
         assert rows_of(logs, scale="log-odds")[0].estimate == 0.72
+    doubtful = common(plain.assign(estimate=[0.72, 0.85, 0.4]), scale="log-odds")
+    assert "taken as logs, and not as ratios" in doubtful.notes[1]
     for tests in ({"z": [-2.3, -0.96]}, {"p": [0.019, 0.34]}):
         with refused("may be ratios"):
             rows_of(plain[:2].assign(**tests), scale="log-odds")

@@ -16,7 +16,7 @@ from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_MS, MS, SCALES, Scale, scale_behind, unit_name
 from evisynth.intake.cells import name_key
 from evisynth.intake.headers import is_export
-from evisynth.intake.ratios import may_be_ratios, shape_of
+from evisynth.intake.ratios import USUAL_RATIO, may_be_ratios, shape_of
 from evisynth.intake.reading import Reading
 
 _AROUND = re.compile(
@@ -198,15 +198,20 @@ def _check_logs(reading: Reading, rows: Sequence[Mapping[str, Any]]) -> None:
     table, mapping = reading.table, reading.mapping
     is_named = _COEFFICIENT.search(mapping.get("estimate", "")) or "unit" in reading.choices
     is_named = is_named or {*reading.texts("scale", "unit")} == {reading.scale}
-    if is_named or is_export(table) or not may_be_ratios(rows):
+    if is_named or is_export(table):
         return
     as_ratios = "`--ratios yes`"
     if header := mapping.get("se"):
         as_ratios = f"`--column {shlex.quote('se_log=' + header)}`, if the SEs are their logs'"
-    raise EvisynthError(
-        f"{table.name}: the estimates may be ratios, or their logs.",
-        f"For logs, add `--ratios no`. For ratios, add {as_ratios}.",
-    )
+    if may_be_ratios(rows):
+        raise EvisynthError(
+            f"{table.name}: the estimates may be ratios, or their logs.",
+            f"For logs, add `--ratios no`. For ratios, add {as_ratios}.",
+        )
+    estimates = [row["estimate"] for row in rows if "estimate" in row]
+    if min(estimates, default=0) > 0 and statistics.median(estimates) >= USUAL_RATIO:
+        text = f"The values of '{mapping['estimate']}' were taken as logs, and not as ratios."
+        reading.notes.insert(0, Note(text, f"For ratios, add {as_ratios}.", kind="assumed"))
 
 
 def settle_proportions(reading: Reading) -> None:
