@@ -23,7 +23,7 @@ from evisynth.commands.report.interim_options import InterimOptions
 from evisynth.commands.report.interim_record import Record, TakenLook
 from evisynth.commands.report.interim_result import Interim
 from evisynth.commands.report.options import ChainOptions
-from evisynth.commands.report.verify import verified
+from evisynth.commands.report.registration import checked_file
 from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Estimate
 from evisynth.core.student import critical_value, two_sided_p
@@ -33,15 +33,14 @@ from evisynth.planning.adjusting import adjusted
 from evisynth.planning.outcome import Look, Outcome
 from evisynth.planning.stopping import MAX_LOOKS, Fits, Rule, Stopping
 from evisynth.render.files import check_path
-from evisynth.store.frozen import intact_contents
 
 
 @command(InterimOptions)
 @one_thread()
 def interim(options: InterimOptions) -> Interim:
     path = Path(options.file)
-    checked, frozen = verified(path, intact_contents(path), [], options.progress)
-    plan, registration = frozen.chain.plan, checked.as_registration(path)
+    registration, frozen, _ = checked_file(path, options.progress)
+    plan = frozen.chain.plan
     planned, stopping = (plan.chosen, plan.assumptions.stopping) if plan else (None, None)
     if not planned or not planned.looks or not stopping:
         raise EvisynthError(

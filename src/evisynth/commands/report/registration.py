@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from evisynth.commands.common.declaring import Options, given
 from evisynth.commands.common.frozen import Departure, Registration, freezable
 from evisynth.commands.report.options import ChainOptions
-from evisynth.commands.report.recomputing import fixed_defaults
+from evisynth.commands.report.recomputing import Recomputed, fixed_defaults
 from evisynth.commands.report.verify import verified
 from evisynth.core.estimate import Collection
 from evisynth.core.plain import plain
@@ -22,29 +22,37 @@ _BAYESIAN_ONLY = ("tau_prior",)
 
 
 def registration_of(path: Path, options: Options) -> Registration:
-    status = path.stat() if path.is_file() else None
-    stamp = status and (status.st_mtime_ns, status.st_size)
-    checked, from_data, planned = _checked(path, stamp, options.progress)
+    checked, recomputed, contents = checked_file(path, options.progress)
     taken = freezable(type(options)) & freezable(ChainOptions)
-    supplied = dict(checked.options)
+    supplied = dict(recomputed.explicit)
     if "target" not in taken:  # a command that is given a size, and finds none, gets the plan's
-        supplied |= planned
+        supplied |= _planned_size(contents)
     typed = {name: value for name, value in options.given().items() if name in taken}
-    departures = tuple(_departures(typed, fixed_defaults() | from_data | supplied))
+    departures = tuple(_departures(typed, fixed_defaults() | recomputed.from_data | supplied))
     if typed.get("method", "bayes") != "bayes":
         supplied = {name: v for name, v in supplied.items() if name not in _BAYESIAN_ONLY}
     supplied = {name: v for name, v in supplied.items() if name in taken and name not in typed}
     return replace(checked, departures=departures, options=supplied)
 
 
-@functools.lru_cache(maxsize=1)  # a report asks twice; `stamp` tells that the file is the same
-def _checked(
-    path: Path, stamp: object, stages: Stages
-) -> tuple[Registration, dict[str, Any], dict[str, int]]:
-    contents = intact_contents(path)
-    result, recomputed = verified(path, contents, [], stages)
-    registration = replace(result.as_registration(path), options=recomputed.explicit)
-    return registration, recomputed.from_data, _planned_size(contents)
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    stamp: object  # tells that it is the same file
+    stages: Stages = field(compare=False)
+
+
+def checked_file(path: Path, stages: Stages) -> tuple[Registration, Recomputed, Contents]:
+    status = path.stat() if path.is_file() else None
+    stamp = status and (status.st_ino, status.st_mtime_ns, status.st_size)
+    return _checked(_File(path, stamp, stages))
+
+
+@functools.lru_cache(maxsize=1)  # a report asks twice, and so does an interim look
+def _checked(file: _File) -> tuple[Registration, Recomputed, Contents]:
+    contents = intact_contents(file.path)
+    result, recomputed = verified(file.path, contents, [], file.stages)
+    return result.as_registration(file.path), recomputed, contents
 
 
 def _planned_size(contents: Contents) -> dict[str, int]:
