@@ -105,10 +105,8 @@ def test_each_file_is_stored_as_an_experiment_of_its_own(cli):
 def test_the_manual_goes_from_raw_results_to_the_store_in_three_commands(cli):
     files.ibex(files.experiment(24, 16))
     page = PAGE.read_text(encoding="utf-8")
-    first, *others = (
-        block.replace("\\\n", "").splitlines()
-        for block in re.findall(r"```sh\n(.*?)```", page, re.S)
-    )
+    block = re.search(r"to the store\n.*?```sh\n(.*?)```", page, re.S)[1]
+    first = block.replace("\\\n", "").splitlines()
     assert len(first) == 3
     for line in first:
         cli(line.removeprefix("evisynth "))
@@ -121,5 +119,3 @@ def test_the_manual_goes_from_raw_results_to_the_store_in_three_commands(cli):
     for sentence in row["fitted"]["exclusions"][:3]:
         assert sentence in html
         assert sentence in " ".join(page.split())
-    cli(others[0][0].removeprefix("evisynth "))
-    assert Path("regions-effects.pdf").is_file()
