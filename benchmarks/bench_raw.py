@@ -49,7 +49,7 @@ def whole_experiments() -> Iterator[Row]:
     for task, name, options, script in (
         ("all 18 regions of Wagers et al.", "wagers_2009_e4_regions.csv", (), REGIONS),
         (
-            "three measures of Jäger et al., on all cores",
+            "three measures of Jäger et al.",
             "jaeger_2020_measures.csv",
             measures,
             MEASURES,

@@ -1,6 +1,7 @@
 """The `fit` command."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evisynth.commands.common.command import command
@@ -64,17 +65,11 @@ def _each(request: Request, trials: Trials, columns: list[str], notes: list[str]
             )
     quiet = replace(request, options=options.changed(progress=silent_stages))
     wanted = list(parts(quiet, trials, columns))
-    is_large = not request.bayes and max(len(rows) for _, _, rows in wanted) > _MANY_TRIALS
-
-    def attempt(part: tuple[object, Request, Trials]) -> tuple[Fit, str] | EvisynthError:
-        try:
-            return analysed(*part[1:])
-        except EvisynthError as failure:
-            return failure
-
+    has_measures = len(request.measures) > 1 or trials.usual("measure") in columns
+    results = _attempts([part[1:] for part in wanted], not (has_measures or request.bayes))
     found, failures = [], []
     with options.progress("Fitting each part") as advance:
-        for (by, own, _), done in zip(wanted, in_threads(attempt, wanted, is_large), strict=True):
+        for (by, own, _), done in zip(wanted, results, strict=True):
             try:
                 if isinstance(done, EvisynthError):
                     raise done
@@ -99,6 +94,23 @@ def _each(request: Request, trials: Trials, columns: list[str], notes: list[str]
         notes=(*notes, *(note for note in fits[0].notes if all(note in one.notes for one in fits))),
         provenance=replace(fits[0].provenance, input_hash=digest.hexdigest()),
     )
+
+
+def _attempts(
+    wanted: list[tuple[Request, Trials]], are_alike: bool
+) -> Iterator[tuple[Fit, str] | EvisynthError]:
+    """Large fits share the cores after the first, since threads must not race to import."""
+
+    def attempt(part: tuple[Request, Trials]) -> tuple[Fit, str] | EvisynthError:
+        try:
+            return analysed(*part)
+        except EvisynthError as failure:
+            return failure
+
+    yield (first := attempt(wanted[0]))
+    is_loaded = are_alike and not isinstance(first, EvisynthError)
+    is_large = max(len(rows) for _, rows in wanted) > _MANY_TRIALS
+    yield from in_threads(attempt, wanted[1:], is_loaded and is_large)
 
 
 def _adjusted(found: list[Part]) -> list[Part]:
