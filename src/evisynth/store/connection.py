@@ -71,7 +71,9 @@ def connect(path: Path, create: bool = False) -> Iterator[sqlite3.Connection]:
         raise refusal(path, "is another program's database", "Name a different file with --db")
     uri = f"{file_uri(path.absolute())}?mode={'rwc' if create else 'rw'}"
     try:
-        with closing(sqlite3.connect(uri, WAIT_SECONDS, uri=True, autocommit=True)) as opened:
+        with closing(
+            sqlite3.connect(uri, timeout=WAIT_SECONDS, uri=True, autocommit=True)
+        ) as opened:
             yield opened
     except Exception as failure:
         cause = getattr(failure, "orig", failure)  # SQLAlchemy wraps the driver's errors
