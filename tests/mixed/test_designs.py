@@ -246,8 +246,8 @@ def test_the_conditions_that_simulate_names_are_compared(trials):
 
 def test_regions_fitted_side_by_side_are_those_fitted_in_turn(regions, monkeypatch):
     regions.loc[regions.region == 2, "condition"] = "hard"
-    want = evisynth.fit(regions).fits
+    want = evisynth.fit(regions, by="region").fits
     monkeypatch.setattr("evisynth.commands.fit.fit._MANY_TRIALS", 0)
-    found = evisynth.fit(regions).fits
+    found = evisynth.fit(regions, by="region").fits
     assert [(one.effect, one.error) for one in found] == [(one.effect, one.error) for one in want]
     assert [bool(one.error) for one in found] == [False, True, False]

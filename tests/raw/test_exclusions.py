@@ -117,5 +117,5 @@ def test_the_manual_goes_from_raw_results_to_the_store_in_three_commands(cli):
     html = Path("attraction.html").read_text(encoding="utf-8")
     assert "Secret" not in html
     for sentence in row["fitted"]["exclusions"][:3]:
-        assert sentence in html
+        assert sentence in re.sub("</?span[^>]*>", "", html)
         assert sentence in " ".join(page.split())

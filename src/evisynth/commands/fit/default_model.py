@@ -57,6 +57,11 @@ def condition_columns(
     elif not found or is_planned:
         found += crossed_factors(trials, header, notes) or ([usual] if usual and not found else [])
     found += [trials.header(name, "--within") for name in request.within]
+    if not found and request.is_part:
+        raise EvisynthError(
+            "No column is known to hold the conditions, or too few of them reach these rows.",
+            "Name the column with `--column condition=HEADER`, or two levels with --contrast.",
+        )
     if not found:
         raise _lacks(trials, "condition")
     found.sort(key=lambda name: not (implied and implied[0].startswith(f"{name}=")))

@@ -114,14 +114,12 @@ class Fits(Analysis):
                 yield Text(Note(f"{part.label} has no result. {failure.text}", failure.remedy))
         yield from self._figures([part for part in done if len(part.by) == len(self.by)])
         yield Quantities(list(self._overview(done)))
-        own = [
-            [part.label, Note.of(note).for_page()]
-            for part in done
-            for note in part.notes
-            if note not in self.notes
-        ]
-        if own:
-            yield Detail([Table("Notes on single fits", ["Fit", "Note"], own)])
+        own: dict[str, list[str]] = {}
+        for part in done:
+            for note in (note for note in part.notes if note not in self.notes):
+                own.setdefault(Note.of(note).for_page(), []).append(part.label)
+        if rows := [["; ".join(fits), note] for note, fits in own.items()]:
+            yield Detail([Table("Notes on single fits", ["Fit", "Note"], rows)])
 
     def _table(self, done: Sequence[Part], names: Sequence[str]) -> Table:
         rows: list[dict[str, Cell]] = []
