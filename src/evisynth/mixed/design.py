@@ -12,7 +12,8 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.design.cells import Grid
 from evisynth.design.focus import Focus
 from evisynth.design.formula import Formula, RandomTerms
-from evisynth.design.predictors import Contrast, Predictor, code_predictors, led_by
+from evisynth.design.levels import Contrast
+from evisynth.design.predictors import Predictor, code_predictors, led_by
 from evisynth.design.syntax import Node
 from evisynth.design.terms import Terms, coded_terms, first_dependent
 from evisynth.design.variables import Columns, Factor

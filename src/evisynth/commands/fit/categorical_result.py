@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evisynth.commands.fit.fit_result import Fit
+from evisynth.commands.fit.fit_result import Fit, p_text
 from evisynth.commands.fit.result_parts import Tested
 from evisynth.core.arrays import Floats
 from evisynth.core.plain import NOT_IN_JSON
@@ -14,7 +14,7 @@ from evisynth.core.summary import Coefficient, Summary
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table
 from evisynth.render.figures.categories import calibration, proportions, ratings
 from evisynth.render.figures.trials import own_effects
-from evisynth.render.numbers import count, interval, number, p_value, percent
+from evisynth.render.numbers import count, interval, number, percent
 
 if TYPE_CHECKING:
     from evisynth.mixed.generalised.natural import ShapeTest
@@ -188,7 +188,7 @@ class CategoricalResult(Fit):
             for name, n in self.uniform.items()
         ]
         if shape := self.shape:
-            test = f"χ²({shape.df}) = {number(shape.chi_square)}, p {p_value(shape.p)}"
+            test = f"χ²({shape.df}) = {number(shape.chi_square)}, {p_text(shape.p)}"
             rows.append(("Conditions differ by more than a shift", test))
         yield Quantities(rows)
         unit = "proportion" if self.success else "mean rating"

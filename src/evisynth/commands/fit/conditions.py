@@ -12,7 +12,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
 from evisynth.core.text import same_value
 from evisynth.design.cells import combined
-from evisynth.design.predictors import MAX_LEVELS, Contrast, find_levels
+from evisynth.design.levels import MAX_LEVELS, Contrast, find_levels
 from evisynth.design.variables import Factor
 from evisynth.intake.cells import name_key
 from evisynth.intake.trial_columns import USUAL

@@ -14,7 +14,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
 from evisynth.core.scale import Scale
 from evisynth.design.formula import Formula, quoted
-from evisynth.design.predictors import Contrast
+from evisynth.design.levels import Contrast
 from evisynth.design.syntax import EXAMPLE
 from evisynth.mixed.design import varies_within
 

@@ -129,7 +129,7 @@ class Fit(Analysis):
     def _overall(self) -> str:
         """Where no two conditions are singled out."""
         tests = (
-            f"{t.term}, F({t.df1:g}, {number(t.df2)}) = {number(t.f)}, {_p(t.p)}"
+            f"{t.term}, F({t.df1:g}, {number(t.df2)}) = {number(t.f)}, {p_text(t.p)}"
             for t in self.tests
         )
         return (
@@ -169,7 +169,9 @@ class Fit(Analysis):
         yield "Data", (f"{source}: " if source else "") + ", ".join(parts)
         if trimmed := self.trimmed:
             unit = MS if trimmed.in_ms else self.scale
-            without = f"{interval(trimmed.in_ms or trimmed.effect, unit)}, {_p(trimmed.effect.p)}"
+            without = (
+                f"{interval(trimmed.in_ms or trimmed.effect, unit)}, {p_text(trimmed.effect.p)}"
+            )
             text = f"without the {counted(trimmed.n, 'trial')} beyond 3 SD, the effect is {without}"
             yield "Outliers", text if trimmed.n else "no trial is beyond 3 SD"
         if ratio := self.likelihood_ratio:
@@ -178,7 +180,7 @@ class Fit(Analysis):
             yield "Compared with", other
             yield (
                 "Likelihood ratio",
-                f"χ²({ratio.df}) = {number(ratio.chi_square)}, {_p(ratio.p)}{cautious}",
+                f"χ²({ratio.df}) = {number(ratio.chi_square)}, {p_text(ratio.p)}{cautious}",
             )
         if self.singular:
             yield "Singular fit", "a variance is 0 or a correlation ±1; the estimate and SE stand"
@@ -226,5 +228,5 @@ class Fit(Analysis):
             )
 
 
-def _p(p: float | None) -> str:
+def p_text(p: float | None) -> str:
     return f"p = {p_value(p)}".replace("= <", "< ")

@@ -11,7 +11,7 @@ from evisynth.core.components import VarianceComponents
 from evisynth.core.scale import Scale
 from evisynth.design.focus import Focus
 from evisynth.design.formula import Formula
-from evisynth.design.predictors import Contrast
+from evisynth.design.levels import Contrast
 from evisynth.mixed.components import variance_components
 from evisynth.mixed.design import Design, Group
 

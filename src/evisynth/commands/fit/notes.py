@@ -9,7 +9,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.notes import Note
 from evisynth.design.cells import combined
 from evisynth.design.focus import Focus
-from evisynth.design.predictors import spelt_twice
+from evisynth.design.levels import spelt_twice
 from evisynth.mixed.design import Group, varies_within
 from evisynth.mixed.focus import no_focus
 

@@ -21,7 +21,7 @@ from evisynth.core.errors import EvisynthError, one_of
 from evisynth.core.notes import Note
 from evisynth.core.scale import LOG_ODDS, Scale
 from evisynth.design.formula import Formula, quoted
-from evisynth.design.predictors import Contrast
+from evisynth.design.levels import Contrast
 from evisynth.design.syntax import Node, parse
 from evisynth.design.variables import FACTOR_CALLS
 from evisynth.design.where import where_text

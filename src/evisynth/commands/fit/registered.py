@@ -16,7 +16,8 @@ from evisynth.core.notes import Note
 from evisynth.core.student import two_sided_p
 from evisynth.core.summary import Coefficient
 from evisynth.design.focus import Focus
-from evisynth.design.predictors import Contrast, Predictor
+from evisynth.design.levels import Contrast
+from evisynth.design.predictors import Predictor
 from evisynth.mixed.design import Design, varies_within
 from evisynth.mixed.focus import focus_of
 from evisynth.render.numbers import p_value

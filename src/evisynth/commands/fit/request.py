@@ -18,7 +18,7 @@ from evisynth.core.errors import EvisynthError
 from evisynth.core.estimate import Collection, Effect
 from evisynth.core.text import as_number
 from evisynth.design.formula import Formula
-from evisynth.design.predictors import Contrast
+from evisynth.design.levels import Contrast
 from evisynth.design.where import Where, parse_conditions
 from evisynth.intake import entry
 from evisynth.store.reading import reading

@@ -17,7 +17,8 @@ from evisynth.core.estimate import Collection, Estimate
 from evisynth.core.notes import Note
 from evisynth.core.text import same_value
 from evisynth.design.focus import Focus
-from evisynth.design.predictors import Contrast, Predictor
+from evisynth.design.levels import Contrast
+from evisynth.design.predictors import Predictor
 from evisynth.intake import entry
 from evisynth.intake.contrasts import sides_of, words_of
 from evisynth.mixed.design import Design, varies_within
