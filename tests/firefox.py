@@ -12,6 +12,11 @@ from websockets.sync.client import connect
 # With remote control, Firefox turns off most of its own traffic. This keeps the rest at home.
 _PREFERENCES = {
     "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "app.normandy.enabled": False,
+    "app.shield.optoutstudies.enabled": False,
+    "nimbus.rollouts.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
     "fission.autostart": False,
     "dom.ipc.processPrelaunch.enabled": False,
 }

@@ -164,11 +164,20 @@ LAYOUT = f"""(() => {{
     return {{
         page_overflow: overflow(document.documentElement),
         figure_overflow: Math.max(0, ...figures.map(overflow)),
+        cut_captions: [...document.querySelectorAll('caption')]
+            .filter(one => one.getBoundingClientRect().right > innerWidth)
+            .map(one => one.innerText),
         small_text: {SMALLEST_FIGURE_TEXT} < 10,
         broken: ({BROKEN})(),
     }};
 }})()"""
-LEGIBLE = {"page_overflow": 0, "figure_overflow": 0, "small_text": False, "broken": []}
+LEGIBLE = {
+    "page_overflow": 0,
+    "figure_overflow": 0,
+    "cut_captions": [],
+    "small_text": False,
+    "broken": [],
+}
 WIDTHS = 390, 720, 1280
 
 

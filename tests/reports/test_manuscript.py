@@ -185,7 +185,7 @@ def test_sensitivity_leaves_out_the_studies_at_high_risk():
 def test_the_word_file_has_real_headings_tables_figures_and_references(cli):
     evisynth.references("review", "library.bib")
     cli(f"{COUNTS} --excluded 'Other=6'")
-    cli("edit review --study 'Elm 2015' --note private")
+    cli("edit review --study 'Elm 2015' --note private --moderator", f"remark={'wordy ' * 9}")
     mean = evisynth.report("review", method="reml", output="paper.docx").pages[0].chain.meta.mean
     document = docx.Document("paper.docx")
     headings = [p.text for p in document.paragraphs if p.style.name.startswith("Heading")]
@@ -204,6 +204,8 @@ def test_the_word_file_has_real_headings_tables_figures_and_references(cli):
     cells = [cell.text for table in document.tables for row in table.rows for cell in row.cells]
     assert any(cell.startswith(f"−{-mean.estimate:.0f}") for cell in cells)
     assert "private" not in text + "".join(cells)
+    assert "leave out the free text under 'remark'" in text
+    assert "wordy" not in "".join(cells)
     assert len(document.inline_shapes) == text.count("\nFigure ") >= 6
 
 

@@ -25,6 +25,7 @@ _WHOLE = re.compile(
     rf"(?:{_NUMBER} (?:ms )?)?\[{_PAIR}\]|\bnormal\({_PAIR}\)|−[\d.]+(?: ms\b)?|\b[\d.]+ ms\b"
     r"|\b\d{4}-\d\d-\d\d\b"
 )
+_SHORT_LABEL = 14  # characters, which stay on one line
 _UNBROKEN = r'<span class="whole">\g<0></span>'
 
 
@@ -54,9 +55,11 @@ def _cells(row: Sequence[Cell]) -> Markup:
             content = _INTERVAL.sub(_UNBROKEN, _escaped(cell))
         elif n:
             content = _prose(cell)
-        else:  # a label such as Wagers_2009_E4_mismatch has no space to wrap at
+        else:
+            start += ' class="wraps"' if len(cell) > _SHORT_LABEL else ""
             content = html.escape(cell, quote=False)
-            content = content.replace("_", "_<wbr>") if len(cell) > 24 else content
+            if len(cell) > 24:  # a label such as Wagers_2009_E4_mismatch has no space to wrap at
+                content = content.replace("_", "_<wbr>")
         cells.append(f"{start}>{content}{end}")
     return Markup("".join(cells))
 

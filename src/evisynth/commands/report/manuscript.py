@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from evisynth.commands.report import prose
 from evisynth.commands.report.report_result import EffectPage
+from evisynth.core.errors import one_of
+from evisynth.core.estimate import Collection
 from evisynth.render.blocks import Block, Detail, Figure, Section, Table, Text
 
 _RESULTS = (
@@ -19,12 +21,15 @@ _RESULTS = (
     "bf",
 )
 _MAX_LISTED = 40  # studies in a table of the main text
+_MAX_CATEGORY = 40  # characters
 
 
 def manuscript(page: EffectPage) -> list[Section]:
     """The next study is part of the results only where it was registered."""
     chain = page.chain
     page = page if page.registration else _without_sizes(page)
+    free_text = _free_text(page.collection)
+    page = replace(page, collection=_without(free_text, page.collection))
     # The methods say what the model's notes say.
     sections = page.titled_sections(said=chain.meta.pooled.model.notes)
     next_study = [sections[name] for name in (("plan", "prior") if chain.plan else ("prior",))]
@@ -42,6 +47,8 @@ def manuscript(page: EffectPage) -> list[Section]:
         if appendix
         else []
     )
+    if free_text:
+        lead.append(Text(f"The tables leave out the free text under {one_of(free_text)}."))
     parts = [
         Section("Summary", list(_summary(page))),
         Section("Methods", [*map(Text, methods), *(planning if page.registration else ())]),
@@ -56,6 +63,24 @@ def manuscript(page: EffectPage) -> list[Section]:
 def _without_sizes(page: EffectPage) -> EffectPage:
     rows = tuple(replace(row, subjects=None, items=None) for row in page.sensitivity.rows)
     return replace(page, sensitivity=replace(page.sensitivity, planned=False, rows=rows))
+
+
+def _free_text(collection: Collection) -> list[str]:
+    """Moderators such as remarks and DOIs, which would fill pages and describe no study's kind."""
+
+    def is_free(name: str) -> bool:
+        values = (row.moderators.get(name) for row in collection.estimates)
+        return any(isinstance(value, str) and len(value) > _MAX_CATEGORY for value in values)
+
+    return list(filter(is_free, collection.moderator_names))
+
+
+def _without(moderators: list[str], collection: Collection) -> Collection:
+    rows = (
+        replace(row, moderators={k: v for k, v in row.moderators.items() if k not in moderators})
+        for row in collection.estimates
+    )
+    return replace(collection, estimates=tuple(rows))
 
 
 def _summary(page: EffectPage) -> Iterator[Text]:
