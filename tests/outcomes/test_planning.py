@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import calibrate_approximation
 import numpy as np
 import pytest
 from scipy.special import expit, logit, stdtrit
@@ -26,6 +27,21 @@ SDS = "subject=0.8,subject_slope=0.5,item=0.5,item_slope=0.5"
 BINARY = {"outcome": "binary", "baseline": 0.8, "effect": 0.9, "sd": SDS}
 SMALL = {"subjects": 24, "items": 12}
 PINNED = json.loads((DATA / "outcomes" / "power.json").read_text())
+# Power and Type I error in 800 refits of each design of benchmarks/calibrate_approximation.py.
+REFITTED = [
+    (0.763, 0.033),
+    (0.583, 0.035),
+    (0.756, 0.040),
+    (0.712, 0.022),
+    (0.714, 0.030),
+    (0.726, 0.026),
+    (0.764, 0.070),
+    (0.732, 0.037),
+    (0.784, 0.043),
+    (0.814, 0.028),
+    (0.745, 0.045),
+    (0.710, 0.061),
+]
 PAIRED = PairedResponses(
     sds=(VarianceComponents(1.2, 0, 0, 0),), thresholds=tuple(logit([0.25, 0.6])), central=0.0
 )
@@ -64,6 +80,14 @@ def test_binary_power_is_the_share_of_significant_refits():
         fits = replace(design, refits=refits).experiments((24, 12), effect, engine)
         assert fits.method == method
         assert agrees(chances.power_at(fits, 0.9), np.abs(estimate / se) > stdtrit(df, 0.975))
+
+
+def test_the_approximation_follows_refits_over_many_designs():
+    designs = [planned().designs[0] for planned in calibrate_approximation.PLANNED.values()]
+    assert {design.method for design in designs} == {"approximate"}
+    misses = np.abs([(design.power, design.type_i) for design in designs] - np.array(REFITTED))
+    assert (misses.mean(axis=0) < [0.02, 0.01]).all()  # the refits' own errors are half of that
+    assert (misses.max(axis=0) < [0.05, 0.02]).all()
 
 
 def test_with_endless_subjects_the_approximation_is_a_test_over_items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evisynth.core.arrays import Floats, Ints
+from evisynth.core.arrays import Floats, Ints, keep_freed_memory
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import Progress, silent
 from evisynth.core.threads import one_thread
@@ -34,6 +34,7 @@ class Engine:
 
 def run_batches(task: Task, total: int, batch: int, engine: Engine) -> Floats:
     """A batch's draws depend on the seed and its own place alone, whoever runs it."""
+    keep_freed_memory()
     spans = [(start, min(start + batch, total)) for start in range(0, total, batch)]
     results, runner = [], _on_this_machine if engine.scheduler is None else _on_cluster
     for result, (_, end) in zip(runner(task, spans, engine), spans, strict=True):

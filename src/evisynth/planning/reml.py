@@ -16,6 +16,7 @@ from evisynth.planning.algebra import Diagonal, Full, eigen
 from evisynth.planning.strata import Strata
 
 _TOLERANCE = 1e-6
+_ROUGH_TOLERANCE = 1e-3  # with enough data EM is so fast that this leaves a far smaller error
 _UNDAMPED_STEPS = 25
 _MAX_STEPS = 2000
 
@@ -104,12 +105,12 @@ def solve(
     # The variances of the first three strata, by which a change is judged.
     watched = np.vstack([algebra.diagonal(algebra.shaped(p.loadings)) for p in strata.parts[:3]])
     active, current, data = np.arange(count), parameters, scatters
-    converged = np.zeros(count, dtype=bool)
+    converged, tolerance = np.zeros(count, dtype=bool), _TOLERANCE if exact else _ROUGH_TOLERANCE
     for steps in range(_MAX_STEPS):
         previous, (current, _) = current, _step(strata, data, current, correlated)
         if steps > _UNDAMPED_STEPS:  # in a tiny design the two factors can overshoot in turn
             current = (2 * previous + current) / 3
-        moving = np.abs(watched @ (current - previous)) > _TOLERANCE * (watched @ current)
+        moving = np.abs(watched @ (current - previous)) > tolerance * (watched @ current)
         done = ~moving.any(axis=0)
         if 2 * done.sum() >= len(active):
             parameters[:, active], converged[active] = current, done

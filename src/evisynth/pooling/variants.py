@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evisynth.core.arrays import Bools, Floats, Ints
+from evisynth.core.arrays import Bools, Floats, Ints, keep_freed_memory
 from evisynth.core.distribution import LOG_2PI, log_normal
 from evisynth.pooling import nesting
 from evisynth.pooling.literature import Literature
@@ -159,7 +159,7 @@ class Variants:
         size = 2 * self._batch_size
         if len(which) <= size:
             return part(0)
-        np.empty(3_000_000)  # once it has freed so much, glibc stops unmapping every temporary
+        keep_freed_memory()
         errors = np.errstate(**np.geterr())  # which a new thread would not inherit
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
             return list(itertools.chain(*pool.map(errors(part), range(0, len(which), size))))

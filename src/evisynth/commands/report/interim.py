@@ -102,6 +102,7 @@ def interim(options: InterimOptions) -> Interim:
         analysis=observed.analysis,
         planned=planned.looks,
         assumptions=setting.assumptions(),
+        about=f"{frozen.chain.meta.provenance.about} The study was registered in {path.name}.",
         notes=tuple(notes),
         registration=registration.departing(*observed.departures, *departures),
     )

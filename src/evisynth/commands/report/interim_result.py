@@ -1,13 +1,14 @@
 """The result of `interim`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from evisynth.commands.common.result import Result
 from evisynth.commands.plan.assumptions import Assumptions
 from evisynth.commands.report.interim_record import TakenLook
 from evisynth.core.estimate import Estimate
+from evisynth.core.plain import NOT_IN_JSON
 from evisynth.core.summary import Summary
 from evisynth.planning.outcome import Look
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table, Text
@@ -43,6 +44,7 @@ class Interim(Result):
     analysis: str
     planned: tuple[Look, ...]
     assumptions: Assumptions
+    about: str = field(metadata=NOT_IN_JSON)
 
     frame_key = "looks"
 
@@ -103,4 +105,4 @@ class Interim(Result):
         )
         caption = "The test statistic at each look, beside any boundaries as they were planned."
         blocks.append(Figure("interim", caption, self.headline, draw))
-        return Section("Interim look", blocks, _EXPLANATION)
+        return Section("Interim look", blocks, _EXPLANATION, about=self.about)
