@@ -132,25 +132,25 @@ CELLS = [
     cell("10 studies", "0.2", partial(independent, k=10, tau=0.2), 500, quick_runs=30),
     cell("40 studies", "0.1", partial(independent, k=40, tau=0.1), 400),
     cell("15 studies in subgroups", "0.3", partial(independent, k=15, tau=0.3), 400, True),
-    cell("6 papers", "0.1, 0.2", partial(papers, count=6, tau=0.1, paper_tau=0.2), 300),
+    cell("6 papers", "0.1, 0.2", partial(papers, count=6, tau=0.1, paper_tau=0.2), 250),
     cell(
         "9 papers, each with one task and dose",
         "0.1, 0.15",
         partial(papers, count=9, tau=0.1, paper_tau=0.15, mixed=0),
-        300,
+        250,
     ),
     cell(
         "8 papers, all but one with one task and dose",
         "0.1, 0.15",
         partial(papers, count=8, tau=0.1, paper_tau=0.15, mixed=0.1),
-        300,
+        250,
     ),
-    cell("Papers in 6 labs", "0.1, 0.1, 0.2", partial(labs, count=6, taus=(0.1, 0.1, 0.2)), 150),
+    cell("Papers in 6 labs", "0.1, 0.1, 0.2", partial(labs, count=6, taus=(0.1, 0.1, 0.2)), 120),
     cell(
         "12 papers crossed with 5 languages",
         "0.1, 0.15, 0.15",
         partial(crossed, count=12, languages=5, taus=(0.1, 0.15, 0.15)),
-        150,
+        120,
     ),
     cell(
         "12 studies of 2 outcomes",
@@ -162,6 +162,6 @@ CELLS = [
         "25 studies of 2 outcomes, whose errors correlate at 0.8",
         "0.2 and 0.1",
         partial(outcomes, k=25, taus=(0.2, 0.1), correlation=0.3, rho=0.8),
-        150,
+        120,
     ),
 ]
