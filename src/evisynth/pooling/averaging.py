@@ -136,11 +136,11 @@ class Ensemble:
 def ensemble_if_biased(
     literature: Literature, priors: Priors, stated_tau: bool, progress: Progress = silent
 ) -> Ensemble | None:
-    """The 36 models if they call for adjusting, which is ruled out with the least work."""
+    """The 36 models if their Bayes factor for bias passes 3, found with the least work."""
     if literature.data.k > _SCREEN_FROM and shows_no_bias(literature):
         return None
     ensemble = Ensemble(literature, priors, stated_tau, progress, only_if_biased=True)
-    return ensemble if ensemble.calls_for_adjusting else None
+    return ensemble if ensemble.log_bf(ensemble.biased) > _LOG_THRESHOLD else None
 
 
 def _log_odds(logs: Floats, models: Bools) -> float:

@@ -169,7 +169,7 @@ def _without_high_risk(pooled: Pooled, skipped: dict[str, str]) -> Iterator[_Var
 
 def _is_skewed(pooled: Pooled) -> bool:
     """The quick test first, which spares most literatures the 36 models."""
-    return log_bf_skewed(pooled.model.literature) > 0 and pooled.ensemble().is_skewed
+    return log_bf_skewed(pooled.model.literature) > 0 and pooled.ensemble.is_skewed
 
 
 def _adjusted(pooled: Pooled, no_sampling: bool, skipped: dict[str, str]) -> Iterator[_Variant]:

@@ -148,7 +148,7 @@ def _selection(
 
 
 def _averaged(pooled: Pooled) -> tuple[Averaged, tuple[PastStudy, ...]]:
-    ensemble, carried = pooled.ensemble(), cast("Integrated", pooled.averaged.fit)
+    ensemble, carried = pooled.ensemble, cast("Integrated", pooled.averaged.fit)
     averaged = Averaged(
         log_bf_effect=ensemble.log_bf(ensemble.effect),
         log_bf_heterogeneity=ensemble.log_bf(ensemble.heterogeneous),

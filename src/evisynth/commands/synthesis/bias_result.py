@@ -80,7 +80,7 @@ class Bias(Analysis):
     baseline: float | None
     k: int  # the studies with an exact SE
     direction: str
-    pooled_mean: Summary  # the main analysis
+    pooled_mean: Summary  # by the Bayesian fit
     unadjusted: Summary  # REML, on the rows and SEs that the single methods take
     averaged: Averaged | None
     egger: Egger | None
@@ -204,7 +204,7 @@ class Bias(Analysis):
         return Figure("funnel", caption, alt, draw)
 
     def _means(self) -> Iterator[tuple[str, Summary, str]]:
-        yield "Unadjusted", self.pooled_mean, "the main analysis"
+        yield "Unadjusted", self.pooled_mean, "the Bayesian fit"
         if found := self.averaged:
             use = "used" if found.is_carried else "not used"
             yield "Averaged over bias", found.adjusted_mean, f"{use} in default plans and priors"

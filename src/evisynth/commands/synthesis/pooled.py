@@ -76,6 +76,7 @@ class Pooled:
         with self.options.progress("Looking for selective reporting") as progress:
             return ensemble_if_biased(model.literature, model.priors, self.tau_is_stated, progress)
 
+    @functools.cached_property
     def ensemble(self) -> Ensemble:
         """The 36 models of bias."""
         with self.options.progress("Averaging over 36 models") as progress:
@@ -83,17 +84,21 @@ class Pooled:
                 self.model.literature, self.model.priors, self.tau_is_stated, progress
             )
 
+    @property
+    def _needs_adjusting(self) -> bool:
+        return bool(self._signs_of_bias) and self.ensemble.calls_for_adjusting
+
     @functools.cached_property
     def averaged(self) -> "Pooled":
         """The Bayesian analysis averaged over bias, whatever the evidence for that."""
         model = replace(self.model.with_one_tau(), family=AVERAGED)
-        log_bf = found.log_bf(found.biased) if (found := self._signs_of_bias) else None
+        log_bf = self.ensemble.log_bf(self.ensemble.biased) if self._needs_adjusting else None
         return replace(self, model=model, engine="exact", log_bf_bias=log_bf)
 
     @property
     def adjusted(self) -> "Pooled | None":
         """That average, where the default is in force and the evidence calls for it."""
-        return self.averaged if self._signs_of_bias else None
+        return self.averaged if self._needs_adjusting else None
 
     @property
     def carried(self) -> "Pooled":
