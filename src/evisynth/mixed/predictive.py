@@ -1,5 +1,6 @@
 """Data sets that the priors, or the posterior, would produce with these subjects and items."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -79,14 +80,15 @@ def statistics(
 ) -> tuple[dict[str, Floats], Floats]:
     """Each data set's statistics, in the unit before any log, and its evenly spaced quantiles."""
     names = ["smallest", "median", "mean", "SD", "largest", "difference of means"]
-    found, quantiles = [], []
+    found, quantiles, shares = [], [], np.linspace(0, 1, 101)
     for response in sets:
         values = np.exp(response.clip(-100, 100)) if logged else response
         order, last = np.sort(values), len(values) - 1
         median = (order[last // 2] + order[(last + 1) // 2]) / 2
-        found.append([order[0], median, order.mean(), order.std(ddof=1), order[-1]])
+        centred = order - (mean := order.sum() / len(order))
+        found.append([order[0], median, mean, math.sqrt(centred @ centred / last), order[-1]])
         if weights is not None:
             found[-1].append(weights @ values)
-        quantiles.append(order[(np.linspace(0, 1, 101) * last).round().astype(np.intp)])
+        quantiles.append(order[(shares * last).round().astype(np.intp)])
     on_scale = np.log(quantiles) if logged else np.array(quantiles)
     return dict(zip(names, np.transpose(found), strict=False)), on_scale

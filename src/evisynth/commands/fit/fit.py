@@ -16,6 +16,7 @@ from evisynth.commands.fit.registered import registered_tests
 from evisynth.commands.fit.request import Request, stored_collection
 from evisynth.commands.fit.trials import Trials
 from evisynth.commands.records.add import add_estimate
+from evisynth.core.arrays import keep_freed_memory
 from evisynth.core.errors import EvisynthError
 from evisynth.core.progress import silent_stages
 from evisynth.core.threads import in_threads, one_thread
@@ -28,6 +29,7 @@ _MANY_TRIALS = 5_000  # in one fit
 @one_thread()
 def fit(options: FitOptions) -> Fit | Fits:
     """With several regions or measures, the result is a `Fits`, which has a `Fit` for each."""
+    keep_freed_memory()
     request, notes = Request.of(options), list[str]()
     trials = read_trials(request)
     result: Fit | Fits
