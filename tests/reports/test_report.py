@@ -140,7 +140,7 @@ def test_labels_stay_text_in_every_page_figure_and_table(cli):
     figures = re.findall(r"<svg.*?</svg>", page, flags=re.DOTALL)
     for label in LABELS:
         assert sum(label in visible_text(figure) for figure in figures) >= 3
-        assert f">{html.escape(label, quote=False)}</th>" in page
+        assert f">{html.escape(label, quote=False)}</th>" in page.replace("<wbr>", "")
 
     for ending in ("md", "tex", "csv"):
         cli(f"meta --table t.{ending}", LABELS[0])

@@ -59,7 +59,7 @@ def _cells(row: Sequence[Cell]) -> Markup:
             start += ' class="wraps"' if len(cell) > _SHORT_LABEL else ""
             content = html.escape(cell, quote=False)
             if len(cell) > 24:  # a label such as Wagers_2009_E4_mismatch has no space to wrap at
-                content = content.replace("_", "_<wbr>")
+                content = re.sub("[_/]", r"\g<0><wbr>", content)
         cells.append(f"{start}>{content}{end}")
     return Markup("".join(cells))
 

@@ -1,7 +1,7 @@
 """Figures for planning a study."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def curves(points: Sequence[Point], uncertain: bool, goal: float | None) -> Shee
         places = (np.log(sizes) if sizes[-1] > 15 * sizes[0] else np.array(sizes)).tolist()
         levels = sorted({getattr(point, held) or 0 for point in points})
         shown = np.unique(np.linspace(0, len(levels) - 1, len(MARKERS)).round().astype(int))
-        series = [across(goal or 0.8)]
+        series = [replace(across(goal or 0.8), label="Target" if goal else "")]
         for n, colour, marker in zip(shown, SERIES, MARKERS, strict=False):
             line = [point for point in points if (getattr(point, held) or 0) == levels[n]]
             line.sort(key=lambda point: getattr(point, along))
