@@ -23,7 +23,7 @@ _PAIR = rf"{_NUMBER}, {_NUMBER}"
 _INTERVAL = re.compile(rf"\[{_PAIR}\]")
 _WHOLE = re.compile(
     rf"(?:{_NUMBER} (?:ms )?)?\[{_PAIR}\]|\bnormal\({_PAIR}\)|−[\d.]+(?: ms\b)?|\b[\d.]+ ms\b"
-    r"|\b\d{4}-\d\d-\d\d\b"
+    r"|\b\d{4}-\d\d-\d\d\b|\blog-ms\b"
 )
 _SHORT_LABEL = 14  # characters, which stay on one line
 _UNBROKEN = r'<span class="whole">\g<0></span>'
