@@ -64,4 +64,5 @@ class Column(Sequence[str]):
     def __getitem__(self, row: int | slice) -> str | list[str]:
         if isinstance(row, slice):
             return [self.texts[code] for code in self.codes[row].tolist()]
-        return self.texts[int(self.codes[row])]
+        cell = self.cells[int(self.codes[row])]  # one row should not cost every cell's text
+        return cell_text(cell.item() if isinstance(cell, np.generic) else cell)
