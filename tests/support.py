@@ -69,7 +69,8 @@ def run_examples(page, cli, capsys):
             printed += " " + " ".join(capsys.readouterr().out.split())
         elif language == "text":
             shown = [" ".join(line.split()) for line in text.splitlines()]
-            assert [line for line in shown if line != "…" and line not in printed] == []
+            lacking = [line for line in shown if line != "…" and line not in printed]
+            assert not lacking, f"{lacking} is not in: {printed[-3000:]}"
     return printed
 
 
