@@ -12,6 +12,5 @@ PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if page.stem not in NOT
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_opening_example_prints_what_it_shows(page, cli, capsys):
     opening = page.read_text(encoding="utf-8").partition("\n## ")[0]
-    if "```text" not in opening:
-        pytest.skip("the page shows no output")
-    assert run_examples(opening, cli, capsys).strip(), "the page does not open with an example"
+    assert "```text" in opening, "the page does not open with an example and its output"
+    assert run_examples(opening, cli, capsys).strip()
