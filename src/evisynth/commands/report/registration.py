@@ -38,14 +38,12 @@ def registration_of(path: Path, options: Options) -> Registration:
 @dataclass(frozen=True)
 class _File:
     path: Path
-    stamp: object  # tells that it is the same file
+    content: bytes | None  # so that an edited file is checked again
     stages: Stages = field(compare=False)
 
 
 def checked_file(path: Path, stages: Stages) -> tuple[Registration, Recomputed, Contents]:
-    status = path.stat() if path.is_file() else None
-    stamp = status and (status.st_ino, status.st_mtime_ns, status.st_size)
-    return _checked(_File(path, stamp, stages))
+    return _checked(_File(path, path.read_bytes() if path.is_file() else None, stages))
 
 
 @functools.lru_cache(maxsize=1)  # a report asks twice, and so does an interim look
