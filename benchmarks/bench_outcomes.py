@@ -144,7 +144,7 @@ def commands(folder: Path) -> Iterator[Row]:
     yield Row("Then the first `fit --bayes`", *run_command(*first, "--bayes", repeats=1))
     for size in SIZES:
         experiment(size, 0, BINARY).to_csv(path, index=False)
-        seconds, megabytes = run_command(*fit, "--bayes", repeats=1)
+        seconds, megabytes = run_command(*first, "--bayes", repeats=1)  # compiled just above
         task = f"`fit --bayes`, logistic, {size[0]} × {size[1]}"
         yield Row(task, seconds, megabytes, target="10 s", met=seconds < 10)
     words = [f"--{name}={value}" for name, value in BINARY.items()]

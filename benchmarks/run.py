@@ -34,7 +34,8 @@ OPENING = """\
 Every figure on this page comes from one run on {cores} cores of an {processor}, with
 Python {python}. evisynth and its peers each had one BLAS thread, though evisynth shares some large
 fits among the cores itself. A time is the shortest wall time of a few tries, and the ratio is the
-peer's time over evisynth's. A task in `code` is a whole command, start-up included.
+peer's time over evisynth's. A task in `code` is a whole command, start-up included. Where a peer
+was stopped unfinished, the true ratio is larger than the one shown.
 
 To repeat the run you need R with metafor, lme4, lmerTest, ordinal and glmmTMB, and
 `GPBOOST_PYTHON` set to a Python that has GPBoost:
