@@ -38,12 +38,14 @@ def registration_of(path: Path, options: Options) -> Registration:
 @dataclass(frozen=True)
 class _File:
     path: Path
+    folder: Path  # from which the path starts
     content: bytes | None  # so that an edited file is checked again
     stages: Stages = field(compare=False)
 
 
 def checked_file(path: Path, stages: Stages) -> tuple[Registration, Recomputed, Contents]:
-    return _checked(_File(path, path.read_bytes() if path.is_file() else None, stages))
+    content = path.read_bytes() if path.is_file() else None
+    return _checked(_File(path, Path.cwd(), content, stages))
 
 
 @functools.lru_cache(maxsize=1)  # a report asks twice, and so does an interim look
