@@ -47,7 +47,8 @@ EVERY_COMMAND = """
 ## Every command
 
 Each size has two columns: one try of the whole command with its peak memory, and then its function
-in a running Python, with the result printed.
+in a running Python, with the result printed. A running Python remembers the designs that it has
+simulated, which helps the rows from `sensitivity` down.
 
 Small is {0} estimates, or {1} subjects × {2} items.
 Typical is {3}, or {4} × {5}, and ten times that is {6}, or {7} × {8}. There are about four
