@@ -8,15 +8,14 @@ with no funnel between the mean and τ. The groups' effects are integrated out.
 import functools
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from evisynth.core.arrays import Bools, Floats, Ints, keep_freed_memory
 from evisynth.core.distribution import LOG_2PI, log_normal
+from evisynth.core.threads import in_threads
 from evisynth.pooling import nesting
 from evisynth.pooling.literature import Literature
 from evisynth.pooling.nesting import Effects, GroupNodes, Rule
@@ -25,7 +24,6 @@ from evisynth.pooling.reporting import UNBIASED, Account, half_cauchy
 
 STUDENT_DF = 4
 _BATCH = 30_000  # points × rows × nodes at a time, which stays in the cache
-_MAX_THREADS = 4
 
 # From normal scores to the SDs between estimates and at each level, one point to a row.
 Heterogeneity = Callable[[Floats], Floats]
@@ -161,8 +159,8 @@ class Variants:
             return part(0)
         keep_freed_memory()
         errors = np.errstate(**np.geterr())  # which a new thread would not inherit
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-            return list(itertools.chain(*pool.map(errors(part), range(0, len(which), size))))
+        parts = in_threads(errors(part), range(0, len(which), size), is_large=True)
+        return list(itertools.chain(*parts))
 
     @functools.cached_property
     def _batch_size(self) -> int:
