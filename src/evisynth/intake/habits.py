@@ -236,7 +236,8 @@ def follow_inclusion(reading: Reading) -> None:
             own = mapping.setdefault("excluded", f"{header}: excluded")
             stated = reading.table.columns.get(own, [""] * len(table))
             reasons = [
-                field_value("excluded", reason) or (f"{header}: {cell}" * (cell.casefold() in NO))
+                field_value("excluded", reason)
+                or (f"{header}: {cell}" if cell.casefold() in NO else "")
                 for reason, cell in zip(stated, column, strict=True)
             ]
             reading.table = reading.table.with_columns({own: reasons})

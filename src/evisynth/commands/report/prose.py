@@ -13,6 +13,7 @@ from evisynth.core.scale import Scale
 from evisynth.core.version import VERSION
 from evisynth.design.where import where_text
 from evisynth.evidence.rope import MEANINGS
+from evisynth.pooling.units import joined
 from evisynth.render.blocks import Quantities, Section, Text
 from evisynth.render.numbers import bayes_factor, counted, number, span
 
@@ -98,8 +99,7 @@ def synthesis_methods(chain: Chain, further: Sequence[Analysis]) -> Iterator[str
             f"{rope.ratio:g} times as wide." + rope.tuning_caveat
         )
     checks = [_CHECKS[analysis.provenance.command] for analysis in further]
-    listed = " and ".join(filter(None, [", ".join(checks[:-1]), *checks[-1:]]))
-    yield (f"We also {listed}. " if checks else "") + (
+    yield (f"We also {joined(checks)}. " if checks else "") + (
         f"All analyses used evisynth {VERSION}, on inputs with the hash "
         f"{chain.meta.provenance.input_hash[:12]}."
     )
