@@ -78,6 +78,11 @@ def p_value(p: float | None) -> Number:
     return Number("<0.0001", (p,)) if p is not None and p < 1e-4 else number(p, 2)
 
 
+def p_text(p: float | None) -> str:
+    """For a sentence: `p = 0.03` or `p < 0.0001`."""
+    return f"p = {p_value(p)}".replace("= <", "< ")
+
+
 def bayes_factor(log_bf: float) -> Number:
     """A Bayes factor from its natural log, however far beyond a float it lies."""
     power = log_bf / math.log(10)

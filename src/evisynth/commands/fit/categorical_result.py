@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evisynth.commands.fit.fit_result import Fit, p_text
+from evisynth.commands.fit.fit_result import Fit
 from evisynth.commands.fit.result_parts import Tested
 from evisynth.core.arrays import Floats
 from evisynth.core.plain import NOT_IN_JSON
@@ -14,7 +14,7 @@ from evisynth.core.summary import Coefficient, Summary
 from evisynth.render.blocks import Block, Cell, Figure, Quantities, Section, Table
 from evisynth.render.figures.categories import calibration, proportions, ratings
 from evisynth.render.figures.trials import own_effects
-from evisynth.render.numbers import count, interval, number, percent
+from evisynth.render.numbers import count, interval, number, p_text, percent
 
 if TYPE_CHECKING:
     from evisynth.mixed.generalised.natural import ShapeTest

@@ -20,7 +20,7 @@ from evisynth.core.estimate import Estimate
 from evisynth.core.scale import MS
 from evisynth.mixed.likelihood_ratio import LikelihoodRatio
 from evisynth.render.blocks import Block, Cell, Detail, Quantities, Section, Table, Text
-from evisynth.render.numbers import count, counted, fixed, interval, number, p_value
+from evisynth.render.numbers import count, counted, fixed, interval, number, p_text, p_value
 
 _MODEL = (
     "A mixed model lets every subject and every item have its own level and its own effect, and "
@@ -226,7 +226,3 @@ class Fit(Analysis):
             yield Table(
                 "Random effects", ["Group", "Term", "SD", "Correlation with those above"], rows
             )
-
-
-def p_text(p: float | None) -> str:
-    return f"p = {p_value(p)}".replace("= <", "< ")

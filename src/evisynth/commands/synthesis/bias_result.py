@@ -16,7 +16,7 @@ from evisynth.pooling.selection import SelectionFit
 from evisynth.render.blocks import Block, Cell, Detail, Figure, Rows, Section, Table, Text
 from evisynth.render.figures.forest import axis_of
 from evisynth.render.figures.funnel import MAX_POINTS, funnel, reporting
-from evisynth.render.numbers import bayes_factor, count, counted, number, p_value, percent
+from evisynth.render.numbers import bayes_factor, count, counted, number, p_text, p_value, percent
 
 _BARELY_ALPHA = 0.06
 _EXPLANATION = (
@@ -133,9 +133,7 @@ class Bias(Analysis):
             blocks.append(
                 Text(
                     f"{self.egger.name}'s test of the funnel's slope: t({test.df}) = "
-                    f"{number(test.statistic)}, p = {p_value(test.p)}.".replace(
-                        "= <", "< "
-                    ).replace("s's", "s'")
+                    f"{number(test.statistic)}, {p_text(test.p)}.".replace("s's", "s'")
                 )
             )
             details.append(self._regressions(self.egger))

@@ -15,7 +15,7 @@ from evisynth.pooling.units import Unit
 from evisynth.render.blocks import Figure
 from evisynth.render.figures import forest
 from evisynth.render.figures.rows import row_sheets
-from evisynth.render.numbers import counted, interval, number, p_value, percent
+from evisynth.render.numbers import counted, interval, number, p_text, percent
 
 if TYPE_CHECKING:
     from evisynth.commands.synthesis.meta_result import Meta
@@ -145,8 +145,11 @@ def _remarks(meta: "Meta") -> Iterator[str]:
             for n, tau in enumerate(meta.taus)
         ]
     if test := meta.heterogeneity:
-        p = p_value(test.p).text.replace("<", "< ") if test.p < 1e-4 else f"= {p_value(test.p)}"
-        spread += [f"Q({test.df}) = {number(test.q)}", f"p {p}", f"I² = {percent(test.i2 / 100)}"]
+        spread += [
+            f"Q({test.df}) = {number(test.q)}",
+            p_text(test.p),
+            f"I² = {percent(test.i2 / 100)}",
+        ]
         spread[-1] += " (REML)" if meta.method == "bayes" and meta.classical else ""
     if spread:
         whole = (part.replace(" ", "\N{NO-BREAK SPACE}") for part in spread)

@@ -9,7 +9,6 @@ from evisynth.commands.synthesis.forest_view import forest_figure
 from evisynth.commands.synthesis.regression_view import (
     cochrans_test,
     outcome_tables,
-    p_text,
     regression_figures,
     subgroup_difference,
     tests_table,
@@ -29,6 +28,7 @@ from evisynth.render.numbers import (
     count,
     interval,
     number,
+    p_text,
     p_value,
     percent,
     typical,

@@ -18,17 +18,12 @@ from evisynth.render.figures import moderators
 from evisynth.render.figures.chart import Chart, sheet
 from evisynth.render.figures.forest import axis_of
 from evisynth.render.figures.style import SERIES
-from evisynth.render.numbers import bayes_factor, count, interval, number, p_value
+from evisynth.render.numbers import bayes_factor, count, interval, number, p_text, p_value
 
 if TYPE_CHECKING:
     from evisynth.commands.synthesis.meta_result import Meta
 
 _PLACES = 30
-
-
-def p_text(p: float) -> str:
-    text = p_value(p).text
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
 def _figures_of(test: ModeratorTest) -> str:
